@@ -1,0 +1,1 @@
+"""Tables, formulas, rules, estimators and the plan, as plain functions."""

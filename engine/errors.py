@@ -1,0 +1,28 @@
+"""The errors that a user can act on."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class SketchFillError(Exception):
+    """A failure that one plain message explains."""
+
+
+class InputError(SketchFillError, ValueError):
+    """The table, the plan or an option is wrong. The command exits with status 2."""
+
+
+class FormulaError(InputError):
+    """A text is not in the formula language, or does not fit the table."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> str:
+    """Say that there is no such name, and suggest the nearest.
+
+    >>> unknown("column", "Totl", ["price", "total"])
+    "There is no column 'Totl'. Did you mean 'total'?"
+    """
+    folded = {candidate.casefold(): candidate for candidate in known}
+    nearest = get_close_matches(name.casefold(), folded, n=1, cutoff=0.5)
+    hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
+    return f"There is no {what} {name!r}.{hint}"

@@ -1,0 +1,1 @@
+"""Regression for the holes that no formula reaches."""

@@ -1,0 +1,1 @@
+"""Formulas with their evidence: proving them, and filling holes from them."""

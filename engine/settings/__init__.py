@@ -1,0 +1,9 @@
+"""The one settings model behind `fill`, the command line and the Prefect UI's form."""
+
+from sketchfill.engine.settings.estimates import EstimateSettings
+from sketchfill.engine.settings.run import RunSettings
+from sketchfill.engine.settings.search import SearchSettings
+
+
+class Settings(EstimateSettings, SearchSettings, RunSettings):
+    """How a table is cleaned."""

@@ -1,0 +1,1 @@
+"""The gates, as Great Expectations suites."""
