@@ -1,0 +1,1 @@
+"""The formula language: one tree, and the walks over it."""

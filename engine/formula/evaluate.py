@@ -1,0 +1,247 @@
+"""Compute an expression on a frame, and bound the error that rounding puts in it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.encoding import label, labelled
+from sketchfill.engine.formula.arithmetic import root
+from sketchfill.engine.formula.language import FUNCTIONS
+from sketchfill.engine.formula.rows import Rows
+from sketchfill.engine.formula.tree import (
+    UNKNOWN,
+    Call,
+    Expr,
+    Number,
+    Over,
+    Ref,
+    Table,
+    Text,
+    Value,
+    calls,
+    walk,
+)
+from sketchfill.engine.frame import Frame
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """The columns that were rounded after a formula had used or made them, and by how much."""
+
+    columns: frozenset[str] = frozenset()
+    units: float = 0.5
+
+    def of(self, name: str) -> float:
+        return self.units if name in self.columns else 0.0
+
+
+class Arrangement(Rows):
+    """`Rows` that can also name the neighbours of a few rows."""
+
+    @cached_property
+    def rank(self) -> Ints:
+        """Where each row of the table stands in the arrangement."""
+        rank = np.empty_like(self.index)
+        rank[self.index] = np.arange(len(rank))
+        return rank
+
+    def before(self, index: Ints, steps: int | Ints) -> Ints:
+        """The row that many steps before each of these; -1 where the group has none."""
+        here = self.rank[index]
+        there = np.clip(here - steps, 0, len(self.index) - 1)
+        inside = (self.group[there] == self.group[here]) & (there == here - steps)
+        return np.where(inside, self.index[there], -1)
+
+
+class Evaluator:
+    """Values and errors of expressions at some rows of a frame. It remembers what it computes."""
+
+    def __init__(
+        self,
+        frame: Frame,
+        errors: Mapping[str, Floats] | None = None,
+        arrangements: dict[Over, Arrangement] | None = None,
+    ) -> None:
+        """`errors` are those of cells that were filled. `arrangements` is a cache to share."""
+        self.frame, self.errors = frame, errors or {}
+        self.arrangements = {} if arrangements is None else arrangements
+        self.index: Ints | slice = slice(None)
+        self.size = len(frame)
+        self._whole: Evaluator | None = None
+        self._values: dict[Expr, Any] = {}
+        self._errors: dict[tuple[Expr, Rounding], Any] = {}
+
+    @property
+    def whole(self) -> "Evaluator":
+        return self._whole or self
+
+    def at(self, index: Ints) -> "Evaluator":
+        """The same at these places in the frame. Windows still see every row."""
+        part = Evaluator(self.frame, self.errors, self.arrangements)
+        part.index, part.size, part._whole = index, len(index), self.whole
+        return part
+
+    def arranged(self, over: Over) -> Arrangement:
+        if over not in self.arrangements:
+            by, order = ([self.whole.value(key) for key in keys] for keys in (over.by, over.order))
+            if self.frame.blocks is not None:
+                by.append(self.frame.blocks.astype(float))
+            self.arrangements[over] = Arrangement(len(self.frame), by, order, over.reverse)
+        return self.arrangements[over]
+
+    def value(self, expr: Expr) -> Floats:
+        """NaN where the expression has no finite value."""
+        with np.errstate(all="ignore"):
+            value = self._full(self._value(expr))
+        return np.where(np.isinf(value), np.nan, value)
+
+    def error(self, expr: Expr, rounding: Rounding) -> Floats:
+        with np.errstate(all="ignore"):
+            return self._full(self._error(expr, rounding))
+
+    def _full(self, value: Any) -> Floats:
+        return value if np.shape(value) == (self.size,) else np.full(self.size, value, dtype=float)
+
+    def _value(self, expr: Expr) -> Any:
+        if (value := self._values.get(expr)) is None:
+            value = self._values[expr] = self._compute(expr)
+        return value
+
+    def _compute(self, expr: Expr) -> Any:
+        match expr:
+            case Ref(name):
+                values = self.frame[name][self.index]
+                return np.where(np.isinf(values), np.nan, values)
+            case Number(value) | Text(value):
+                return np.float64(code(value))
+            case Table():
+                return _entries(expr)
+            case Call("root", (gap, Number(low), Number(high))):
+                return root(lambda point: self._full(self._given(point)._value(gap)), low, high)
+            case Call(over=Over()) if self._whole:
+                return self._pulled(expr, None)
+        assert isinstance(expr, Call)
+        return self._run(expr, FUNCTIONS[expr.function].body, self._arguments(expr))
+
+    def _given(self, unknown: Any) -> "Evaluator":
+        part = Evaluator(self.frame, self.errors, self.arrangements)
+        part.index, part.size, part._whole = self.index, self.size, self._whole
+        part._values = {node: v for node, v in self._values.items() if isinstance(node, Ref)}
+        part._values[UNKNOWN] = unknown
+        return part
+
+    def _pulled(self, window: Call, rounding: Rounding | None) -> Any:
+        """A window's value, or its error, at a few rows. A lag reads only the rows it needs."""
+        assert window.over is not None and not isinstance(self.index, slice)
+        source, index = self.whole, self.index
+        if window.function == "lag" and window not in source._values:
+            node, *steps = self._literals(window)
+            index = self.arranged(window.over).before(self.index, steps[0] if steps else 1)
+            source = self.at(index)
+            found = source._value(node) if rounding is None else source._error(node, rounding)
+            return np.where(index < 0, np.nan, found)
+        found = source._value(window) if rounding is None else source._error(window, rounding)
+        return source._full(found)[index]
+
+    def _literals(self, expr: Call) -> list[Any]:
+        """The arguments, with those that are written out as plain Python values."""
+        kinds = map(FUNCTIONS[expr.function].literal, range(len(expr.args)))
+        return [
+            kind(arg.value) if kind and isinstance(arg, Number | Text) else arg
+            for kind, arg in zip(kinds, expr.args, strict=True)
+        ]
+
+    def _arguments(self, expr: Call) -> list[Any]:
+        args = self._literals(expr)
+        for place, arg in enumerate(args):
+            if isinstance(arg, Expr):
+                args[place] = self._full(self._value(arg)) if expr.over else self._value(arg)
+        return args
+
+    def _run(self, expr: Call, body: Any, args: Sequence[Any]) -> Any:
+        return body(*args) if expr.over is None else self.arranged(expr.over).apply(body, *args)
+
+    def _error(self, expr: Expr, rounding: Rounding) -> Any:
+        if (error := self._errors.get((expr, rounding))) is None:
+            error = self._bound(expr, rounding)
+            if np.ndim(error):
+                # An empty cell has no error; a value whose error is undefined has any.
+                error = np.where(np.isnan(error), np.inf, error)
+                error[np.isnan(self._full(self._value(expr)))] = 0.0
+            self._errors[expr, rounding] = error
+        return error
+
+    def _bound(self, expr: Expr, rounding: Rounding) -> Any:
+        match expr:
+            case Ref(name):
+                column, units = self.frame.columns[name], rounding.of(name)
+                noisy = units or column.precision.single
+                noise = column.noise(self._value(expr), units) if noisy else 0.0
+                return noise + self.errors[name][self.index] if name in self.errors else noise
+            case Call("root", (gap, Number(low), Number(high))):
+                found, step = self._value(expr), (high - low) * 1e-7
+                there = self._given(found)
+                slopes = [
+                    self._given(found + s)._value(gap) - there._value(gap) for s in (step, -step)
+                ]
+                return step * (there._error(gap, rounding) + 1e-300) / np.abs(slopes).min(axis=0)
+            case Call(over=Over()) if self._whole:
+                return self._pulled(expr, rounding)
+            case Call(name) if not FUNCTIONS[name].steady:
+                return self._propagated(expr, [self._error(arg, rounding) for arg in expr.args])
+        return 0.0
+
+    def _propagated(self, expr: Call, errors: list[Any]) -> Any:
+        """Nudge each argument by its error, both ways, and add up how far the result moves."""
+        function = FUNCTIONS[expr.function]
+        noisy = [place for place, error in enumerate(errors) if np.ndim(error)]
+        if function.error and expr.over:
+            rows, own = self.arranged(expr.over), function.error
+            arranged = [self._full(error)[rows.index] for error in errors]
+            return rows.apply(lambda *args: own(arranged, *args), *self._arguments(expr))
+        if not noisy and expr.function not in ("about", "uncapped"):
+            return 0.0
+        args, value, total = self._arguments(expr), self._value(expr), np.zeros(self.size)
+        if function.error:
+            return total + function.error(errors, *args)
+        for place in noisy:
+            up, down = (
+                self._run(expr, function.body, [*args[:place], nudged, *args[place + 1 :]])
+                for nudged in (args[place] + errors[place], args[place] - errors[place])
+            )
+            moved = np.abs(up - value), np.abs(down - value)
+            # A choice that may tip into an empty branch is unsure; a root at the edge is not.
+            total += np.maximum(*moved) if expr.function == "where" else np.fmax(*moved)
+        return total
+
+
+@lru_cache(maxsize=4096)
+def code(value: Value) -> float:
+    """A literal as the float that stands for it."""
+    return float(label(value)[0]) if isinstance(value, str) else value
+
+
+@lru_cache(maxsize=16)
+def _entries(table: Table) -> dict[tuple[float, ...], float]:
+    codes: dict[Value, float] = {text: number for number, text in texts(table).items()}
+    return {
+        tuple(codes.get(part, part) for part in key): codes.get(value, value)  # type: ignore[misc]
+        for key, value in table.entries
+    }
+
+
+def texts(expr: Expr) -> dict[float, str]:
+    """The texts that an expression mentions, by their codes."""
+    found: set[Value] = {node.value for node in walk(expr) if isinstance(node, Text)}
+    tables = [node for node in walk(expr) if isinstance(node, Table)]
+    found.update(part for table in tables for key, value in table.entries for part in (*key, value))
+    return labelled(sorted(part for part in found if isinstance(part, str)))
+
+
+def reaches(expr: Expr) -> set[str]:
+    """How far beyond its own row an expression reads."""
+    return {FUNCTIONS[node.function].reach for node in calls(expr)} - {"row"}

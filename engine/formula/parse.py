@@ -1,0 +1,272 @@
+"""Read a formula's text into a tree. The text is Python in form, and is never run."""
+
+import ast
+import inspect
+import math
+import re
+import warnings
+from collections.abc import Sequence
+from functools import lru_cache, reduce
+from typing import NoReturn
+
+import pandas as pd
+
+from sketchfill.engine.errors import FormulaError, unknown
+from sketchfill.engine.formula.functions import Function
+from sketchfill.engine.formula.language import FUNCTIONS
+from sketchfill.engine.formula.tree import (
+    EMPTY,
+    Call,
+    Expr,
+    Formula,
+    Number,
+    Over,
+    Ref,
+    Table,
+    Text,
+    Value,
+    call,
+    children,
+)
+
+MOST_CHARACTERS = 1_000_000
+MOST_NODES = 5_000
+MOST_DEPTH = 150
+LONGEST_WINDOW = 10_000
+
+OPERATORS: dict[type[ast.AST], str] = {
+    ast.Add: "add",
+    ast.Sub: "subtract",
+    ast.Mult: "multiply",
+    ast.Div: "divide",
+    ast.Mod: "remainder",
+    ast.Pow: "power",
+    ast.Lt: "less",
+    ast.LtE: "at_most",
+    ast.Gt: "more",
+    ast.GtE: "at_least",
+    ast.Eq: "equal",
+    ast.NotEq: "unequal",
+    ast.And: "both",
+    ast.BitAnd: "both",
+    ast.Or: "either",
+    ast.BitOr: "either",
+    ast.Not: "opposite",
+    ast.Invert: "opposite",
+}
+# Strings come first, so that a backtick inside one is left alone.
+QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|`([^`]*)`""")
+
+
+@lru_cache(maxsize=256)
+def parse(text: str) -> Formula:
+    """Read `column = expression`. Earlier lines may name intermediate values.
+
+    >>> parse("net = price * qty; total = net + `sales tax`").names == {
+    ...     "total", "price", "qty", "sales tax"}
+    True
+    """
+    return from_syntax(syntax(text))
+
+
+def syntax(text: str) -> ast.Module:
+    if len(text) > MOST_CHARACTERS:
+        raise FormulaError(f"A formula may have at most {MOST_CHARACTERS:,} characters.")
+    python = QUOTED.sub(lambda found: found[1] or f"col({found[2]!r})", text.strip())
+    # `col("x") = ...` is no assignment in Python, but `col["x"] = ...` is.
+    python = re.sub(
+        r"""(?m)(^|;\s*)col\(("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\)""", _index, python
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(python)
+    except SyntaxError as error:
+        near = (error.text or python)[max(0, (error.offset or 1) - 20) :][:50].strip()
+        raise FormulaError(
+            f"Cannot read the formula near {near!r}: {error.msg}. "
+            "Put backticks round a column name that has spaces or signs."
+        ) from None
+    except (ValueError, RecursionError, MemoryError):
+        raise FormulaError(
+            "Cannot read the formula: it is too deeply nested, or not text."
+        ) from None
+
+
+def _index(found: re.Match[str]) -> str:
+    return f"{found[1]}col[{found[2]}]"
+
+
+def from_syntax(module: ast.Module) -> Formula:
+    reader, formula = _Reader(), None
+    for statement in module.body:
+        match statement:
+            case ast.Assign(targets=[target], value=value):
+                name = _column(target)
+            case _:
+                _refuse(statement, "Write a formula as `column = expression`")
+        if name is None:
+            _refuse(target, "The left side must be a column")
+        formula = Formula(name, reader.read(value))
+        _check_size(formula.expr)
+        reader.named[name] = formula.expr
+    if formula is None:
+        raise FormulaError("The formula is empty. Write it as `column = expression`.")
+    return formula
+
+
+def _check_size(expr: Expr) -> None:
+    level, count = [expr], 0
+    for _ in range(MOST_DEPTH):
+        count += len(level)
+        if count > MOST_NODES:
+            raise FormulaError(f"A formula may have at most {MOST_NODES:,} parts.")
+        if not (level := [child for node in level for child in children(node)]):
+            return
+    raise FormulaError(f"A formula may be nested at most {MOST_DEPTH} deep.")
+
+
+def _refuse(node: ast.AST, why: str) -> NoReturn:
+    try:
+        shown = ast.unparse(node)[:80]
+    except (RecursionError, ValueError):
+        shown = "..."
+    raise FormulaError(f"{why}: {shown}")
+
+
+def _column(node: ast.expr) -> str | None:
+    match node:
+        case ast.Name(id=name):
+            return name
+        case ast.Call(func=ast.Name("col"), args=[ast.Constant(str(name))], keywords=[]):
+            return name
+        case ast.Subscript(value=ast.Name("col" | "df"), slice=ast.Constant(str(name))):
+            return name
+    return None
+
+
+class _Reader:
+    def __init__(self) -> None:
+        self.named: dict[str, Expr] = {}
+        self.depth = 0
+
+    def read(self, node: ast.expr) -> Expr:
+        self.depth += 1
+        if self.depth > MOST_DEPTH:
+            raise FormulaError(f"A formula may be nested at most {MOST_DEPTH} deep.")
+        expr = self._read(node)
+        self.depth -= 1
+        return expr
+
+    def _read(self, node: ast.expr) -> Expr:
+        if (name := _column(node)) is not None:
+            return self.named.get(name, Ref(name))
+        match node:
+            case ast.Constant(None):
+                return EMPTY
+            case ast.Constant(str(text)):
+                return Text(text)
+            case ast.Constant(int(value) | float(value)) if abs(value) < 1e308:
+                return Number(float(value))
+            case ast.UnaryOp(ast.UAdd(), operand):
+                return self.read(operand)
+            case ast.UnaryOp(ast.USub(), operand):
+                return -self.read(operand)
+            case ast.UnaryOp(op, operand):
+                return call(OPERATORS[type(op)], self.read(operand))
+            case ast.BinOp(left, ast.FloorDiv(), right):
+                return call("floor", self.read(left) / self.read(right))
+            case ast.BinOp(left, op, right) if type(op) in OPERATORS:
+                return call(OPERATORS[type(op)], self.read(left), self.read(right))
+            case ast.BoolOp(op, values):
+                return _chain(OPERATORS[type(op)], [self.read(value) for value in values])
+            case ast.Compare(left, ops, others):
+                pairs = zip([left, *others], ops, others, strict=False)
+                return _chain("both", [self._compare(*pair) for pair in pairs])
+            case ast.IfExp(test, then, otherwise):
+                return call("where", self.read(test), self.read(then), self.read(otherwise))
+            case ast.Call(func=ast.Name(name)):
+                return self._call(name, node)
+        _refuse(node, "This is not part of the formula language")
+
+    def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Expr:
+        if type(op) in OPERATORS:
+            return call(OPERATORS[type(op)], self.read(left), self.read(right))
+        if isinstance(op, ast.Is | ast.IsNot):
+            _refuse(right, "Compare with == or !=, and use coalesce() for empty cells")
+        test = call("among", self.read(left), *self._each(right))
+        return test if isinstance(op, ast.In) else call("opposite", test)
+
+    def _each(self, node: ast.expr) -> tuple[Expr, ...]:
+        listed = isinstance(node, ast.Tuple | ast.List | ast.Set)
+        return tuple(map(self.read, node.elts if listed else [node]))  # type: ignore[attr-defined]
+
+    def _call(self, name: str, node: ast.Call) -> Expr:
+        if name not in FUNCTIONS:
+            raise FormulaError(unknown("function", name, FUNCTIONS))
+        function, keywords = FUNCTIONS[name], {str(k.arg): k.value for k in node.keywords}
+        over = None if function.reach == "row" else self._over(keywords)
+        try:
+            bound = inspect.Signature(function.parameters).bind(*node.args, **keywords)
+        except TypeError:
+            _refuse(node, f"The call must look like {function.usage}")
+        if name == "lookup":
+            keys = [self.read(key) for key in bound.args[1:]]
+            return call(name, self._table(bound.args[0], len(keys)), *keys)
+        args = (self._argument(function, place, arg) for place, arg in enumerate(bound.args))
+        return Call(name, tuple(args), over)
+
+    def _over(self, keywords: dict[str, ast.expr]) -> Over:
+        by, order = (self._each(keywords.pop(word, ast.Tuple([]))) for word in ("by", "order"))
+        reverse = self.read(keywords.pop("reverse", ast.Constant(False)))
+        return Over(by, order, reverse != Number(0.0))
+
+    def _argument(self, function: Function, place: int, node: ast.expr) -> Expr:
+        expr, kind = self.read(node), function.literal(place)
+        if kind is None:
+            return expr
+        if kind is str:
+            if not isinstance(expr, Text) or not _meaningful(function.name, expr.value):
+                _refuse(node, f"{function.usage} needs a known time zone or an ISO date here")
+            return expr
+        value = _constant(expr)
+        if not math.isfinite(value):
+            _refuse(node, f"{function.usage} needs a plain number here")
+        if kind is int and not (value.is_integer() and abs(value) <= LONGEST_WINDOW):
+            _refuse(node, f"{function.usage} needs a whole number up to {LONGEST_WINDOW:,} here")
+        return Number(value)
+
+    def _table(self, node: ast.expr, width: int) -> Table:
+        if not isinstance(node, ast.Dict) or None in node.keys or not width:
+            _refuse(node, 'A lookup must look like lookup({"a": 1.5}, key)')
+        entries = {}
+        for key, value in zip(filter(None, node.keys), node.values, strict=True):
+            parts = (*self._each(key), self.read(value))
+            plain: list[Value] = [p.value for p in parts if isinstance(p, Number | Text)]
+            if len(plain) != len(parts) or len(plain) != width + 1:
+                _refuse(key, f"Each entry needs {width} plain key(s) and a plain value")
+            entries[tuple(plain[:-1])] = plain[-1]
+        return Table(tuple(entries.items()))
+
+
+def _chain(function: str, parts: Sequence[Expr]) -> Expr:
+    return reduce(lambda left, right: call(function, left, right), parts)
+
+
+def _constant(expr: Expr) -> float:
+    """The value of arithmetic on plain numbers, such as 2 / (12 + 1); otherwise NaN."""
+    _check_size(expr)
+    if isinstance(expr, Number):
+        return expr.value
+    if not isinstance(expr, Call) or FUNCTIONS[expr.function].symbol not in tuple("+-*/"):
+        return math.nan
+    with warnings.catch_warnings(action="ignore"):
+        return float(FUNCTIONS[expr.function].body(*map(_constant, expr.args)))
+
+
+def _meaningful(function: str, text: str) -> bool:
+    if function == "date":
+        return not math.isnan(FUNCTIONS[function].body(text))
+    try:
+        return not text.startswith("dateutil/") and pd.Timestamp(0, tz=text).tz is not None
+    except (KeyError, ValueError, OSError, IndexError):
+        return False

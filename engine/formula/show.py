@@ -1,0 +1,107 @@
+"""Print a tree as text that parses back to the same tree."""
+
+import keyword
+import unicodedata
+
+from sketchfill.engine.formula.language import FUNCTIONS
+from sketchfill.engine.formula.tree import (
+    Call,
+    Expr,
+    Formula,
+    Number,
+    Ref,
+    Table,
+    Text,
+    Value,
+    lift,
+)
+
+# Python's operators, loosest first.
+LEVELS = ("if", "or", "and", "not", "< <= > >= == != in", "+ -", "* / %", "negative", "**")
+PRECEDENCE = {symbol: level for level, symbols in enumerate(LEVELS) for symbol in symbols.split()}
+ATOM = len(LEVELS)
+BRIEF_ENTRIES = 6
+
+
+def show(tree: Formula | Expr, brief: bool = False) -> str:
+    """The text of a formula. `brief` cuts long lookups short, for people to read."""
+    printer = Printer(brief)
+    if isinstance(tree, Formula):
+        return f"{printer.text(Ref(tree.column))} = {printer.text(tree.expr)}"
+    return printer.text(tree)
+
+
+class Printer:
+    def __init__(self, brief: bool = False) -> None:
+        self.brief = brief
+
+    def text(self, expr: Expr, within: int = 0) -> str:
+        """The expression, in brackets if it binds more loosely than its place needs."""
+        text, level = self.spell(expr)
+        return f"({text})" if level < within else text
+
+    def spell(self, expr: Expr) -> tuple[str, int]:
+        match expr:
+            case Ref(name):
+                return name if _bare(name) else f"col({quote(name)})", ATOM
+            case Number(value):
+                text = repr(value + 0.0).removesuffix(".0")
+                return text, PRECEDENCE["negative"] if value < 0 else ATOM
+            case Text(value):
+                return quote(value), ATOM
+            case Table(entries):
+                shown = entries[:BRIEF_ENTRIES] if self.brief else entries
+                parts = [f"{self._key(key)}: {self.text(lift(value))}" for key, value in shown]
+                more = [f"and {len(entries) - len(shown):,} more"] * (len(entries) > len(shown))
+                return "{" + ", ".join(parts + more) + "}", ATOM
+        assert isinstance(expr, Call)
+        symbol = FUNCTIONS[expr.function].symbol
+        return (self._named(expr), ATOM) if symbol is None else self._operator(symbol, expr.args)
+
+    def _key(self, key: tuple[Value, ...]) -> str:
+        return self._listed(tuple(map(lift, key)))
+
+    def _listed(self, parts: tuple[Expr, ...]) -> str:
+        text = ", ".join(map(self.text, parts))
+        return text if len(parts) == 1 else f"({text})"
+
+    def _named(self, expr: Call) -> str:
+        args = [self.text(arg) for arg in expr.args]
+        if over := expr.over:
+            keys = {"by": over.by, "order": over.order}
+            args += [f"{word}={self._listed(parts)}" for word, parts in keys.items() if parts]
+            args += ["reverse=True"] * over.reverse
+        return f"{expr.function}({', '.join(args)})"
+
+    def _operator(self, symbol: str, args: tuple[Expr, ...]) -> tuple[str, int]:
+        level = PRECEDENCE.get(symbol, ATOM)
+        match symbol, args:
+            case "None", _:
+                return symbol, ATOM
+            case "if", (test, then, otherwise):
+                return (
+                    f"{self.text(then, 1)} if {self.text(test, 1)} else {self.text(otherwise)}",
+                    0,
+                )
+            case "in", (x, *values):
+                return f"{self.text(x, level + 1)} in [{', '.join(map(self.text, values))}]", level
+            case "not", (x,):
+                return f"not {self.text(x, level)}", level
+            case "-", (x,):
+                return f"-{self.text(x, PRECEDENCE['**'])}", PRECEDENCE["negative"]
+            case "**", (a, b):
+                return f"{self.text(a, ATOM)} ** {self.text(b, level - 1)}", level
+        left = level + (level == PRECEDENCE["<"])
+        return f"{self.text(args[0], left)} {symbol} {self.text(args[1], level + 1)}", level
+
+
+def quote(text: str) -> str:
+    """A Python string literal, in double quotes where that needs no escape."""
+    literal = repr(text)
+    return literal if '"' in text else f'"{literal[1:-1]}"'
+
+
+def _bare(name: str) -> bool:
+    """Python folds look-alike letters in identifiers, so such names are quoted too."""
+    stable = unicodedata.normalize("NFKC", name) == name and name != "__debug__"
+    return name.isidentifier() and stable and not keyword.iskeyword(name)

@@ -1,0 +1,57 @@
+"""A sample of the table, with some rows masked from every proposer."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from sketchfill.engine.arrays import Floats, Mask
+from sketchfill.engine.columns import Kind
+from sketchfill.engine.formula.evaluate import Arrangement, Evaluator
+from sketchfill.engine.formula.tree import Over
+from sketchfill.engine.frame import Frame
+
+# Below this many rows a proposer needs the larger part to find anything.
+SMALL_TABLE = 200
+MOST_CATEGORIES = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    frame: Frame
+    unseen: Mask
+    """The rows that only the Evaluator may look at."""
+    arrangements: dict[Over, Arrangement] = field(default_factory=dict)
+
+    def evaluator(self) -> Evaluator:
+        return Evaluator(self.frame, arrangements=self.arrangements)
+
+    @cached_property
+    def distinct(self) -> dict[str, Floats]:
+        """Each column's distinct values."""
+        found = {name: pd.unique(values) for name, values in self.frame.values.items()}
+        return {name: values[np.isfinite(values)] for name, values in found.items()}
+
+    @cached_property
+    def categories(self) -> tuple[str, ...]:
+        """The columns that sort rows into a few kinds: labels, flags and whole-number codes."""
+        most = min(MOST_CATEGORIES, len(self.frame) / 3)
+        return tuple(
+            name
+            for name, column in self.frame.columns.items()
+            if 0 < len(self.distinct[name]) <= most
+            and (column.kind is Kind.LABEL or (column.precision.whole and column.kind != Kind.TIME))
+        )
+
+
+def mask(frame: Frame, seed: int = 0) -> Sample:
+    """Mask about half of the rows. Equal rows fall on the same side."""
+    content = np.full(len(frame), seed, dtype=np.uint64)
+    for values in frame.values.values():
+        # A sum, so that neither the order nor the names of the columns matter.
+        content += pd.util.hash_array(np.nan_to_num(values, nan=np.pi) + 0.0)
+    draw = pd.util.hash_array(content)
+    distinct = np.unique(draw) if len(frame) < 5000 else np.sort(draw)
+    count = int(len(distinct) * (0.4 if len(distinct) < SMALL_TABLE else 0.5) + 0.5)
+    return Sample(frame, draw < distinct[count] if count < len(distinct) else draw < 0)
