@@ -11,3 +11,21 @@ class EstimateSettings(BaseModel, frozen=True, extra="forbid"):
         description="When to estimate a hole that no formula reaches. "
         "useful: only where that beats the column's mean.",
     )
+    clr_min_correlation: float = Field(
+        default=0.3,
+        ge=0,
+        le=1,
+        description="CLR's gamma: a column goes first if this correlated with the dependent one.",
+    )
+    clr_max_missing: float = Field(
+        default=0.5,
+        ge=0,
+        le=1,
+        description="CLR's alpha: the largest share of rows that may lack either of those two.",
+    )
+    clr_max_disjoint: float = Field(
+        default=0.3,
+        ge=0,
+        le=1,
+        description="CLR's lambda: that share, where neither one's holes contain the other's.",
+    )

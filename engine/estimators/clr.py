@@ -1,0 +1,90 @@
+"""Cumulative linear regression (Mostafa, 2019): each filled column helps to fill the next."""
+
+import numpy as np
+from pydantic import BaseModel
+
+from sketchfill.engine.arrays import Floats, Mask
+from sketchfill.engine.estimators.predictors import correlation, weigh
+from sketchfill.engine.settings.estimates import EstimateSettings
+
+# Enough to make collinear and constant predictors harmless, too little to move a sound fit.
+RIDGE = 1e-9
+
+
+class Regression(BaseModel, frozen=True):
+    """One step: the `target` column of the matrix from its `inputs`."""
+
+    target: int
+    inputs: tuple[int, ...]
+    weights: tuple[float, ...]
+    intercept: float
+
+    def predict(self, cells: Floats) -> Floats:
+        return weigh(cells[:, list(self.inputs)], np.array(self.weights)) + self.intercept
+
+
+def fit_clr(cells: Floats, dependent: int, settings: EstimateSettings) -> tuple[Regression, ...]:
+    """The steps that fill a standardised matrix, in order."""
+    holes = np.isnan(cells)
+    incomplete = holes.any(axis=0)
+    # The last column is the intercept's.
+    filled = np.column_stack([np.where(holes, 0, cells), np.ones(len(cells))])
+    gram = filled.T @ filled
+    inputs = sorted({*np.flatnonzero(~incomplete).tolist(), dependent})
+    order = _order(filled[:, :-1], holes, dependent, settings)
+    # The dependent column's own holes need a stand-in before it can help, and are redone last.
+    steps = []
+    for target in [dependent, *order, dependent] if incomplete[dependent] else order:
+        rows = filled[holes[:, target]]
+        gram -= rows.T @ rows
+        steps.append(_regress(gram, target, [i for i in inputs if i != target]))
+        rows[:, target] = filled[holes[:, target], target] = steps[-1].predict(rows)
+        gram += rows.T @ rows
+        inputs = sorted({*inputs, target})
+    return tuple(steps)
+
+
+def run_clr(cells: Floats, steps: tuple[Regression, ...]) -> Floats:
+    """The matrix without holes. One that no step fills takes its column's mean."""
+    holes = np.isnan(cells)
+    filled = np.where(holes, 0, cells)
+    for step in steps:
+        rows = holes[:, step.target]
+        filled[rows, step.target] = step.predict(filled[rows])
+    return filled
+
+
+def _regress(gram: Floats, target: int, inputs: list[int]) -> Regression:
+    terms = [*inputs, -1]
+    ridge = RIDGE * max(gram[-1, -1], 1) * np.eye(len(terms))
+    *weights, intercept = np.linalg.solve(gram[np.ix_(terms, terms)] + ridge, gram[terms, target])
+    return Regression(
+        target=target, inputs=tuple(inputs), weights=tuple(weights), intercept=intercept
+    )
+
+
+def _order(cells: Floats, holes: Mask, dependent: int, settings: EstimateSettings) -> list[int]:
+    """Columns that pass the paper's tests, then the rest; each by their tie to the dependent."""
+    ranked = []
+    for column in np.flatnonzero(holes.any(axis=0)).tolist():
+        if column == dependent:
+            continue
+        own, other = holes[:, column], holes[:, dependent]
+        either = own | other
+        nested = either.sum() == max(own.sum(), other.sum())
+        # A column that falls with another predicts it as well as one that rises.
+        strength = abs(correlation(cells[:, column][~either], cells[:, dependent][~either]))
+        qualifies = (
+            strength >= settings.clr_min_correlation
+            and either.mean() <= settings.clr_max_missing
+            and (nested or either.mean() <= settings.clr_max_disjoint)
+        )
+        ranked.append((not qualifies, -strength, column))
+    return [column for *_, column in sorted(ranked)]
+
+
+def choose_dependent(cells: Floats, numbers: list[int]) -> int:
+    """Of these columns, the one most correlated with the others. Holes count against it."""
+    known = np.nan_to_num(cells[:, numbers])
+    ties = np.abs(known.T @ known)
+    return numbers[int((ties.sum(axis=0) - ties.diagonal()).argmax())]
