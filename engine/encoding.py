@@ -1,7 +1,7 @@
 """Arrow cells as the floats that formulas compute with, and back. A hole is NaN."""
 
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from sketchfill.engine.arrays import Floats
 from sketchfill.engine.columns import Column, Kind
 
-Cells = pa.Array | pa.ChunkedArray
+Cells: TypeAlias = pa.Array | pa.ChunkedArray
 TICKS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 DAY = 86_400
 
@@ -103,6 +103,11 @@ def decode(values: Floats, column: Column, kind: pa.DataType, labels: Mapping[fl
         most = np.finfo(kind.to_pandas_dtype() if pa.types.is_floating(kind) else float).max
         cells = pa.array(values, mask=~(np.abs(values) <= most))
     return cells if pa.types.is_null(kind) else cells.cast(kind)
+
+
+def fill_type(column: Column, kind: pa.DataType) -> pa.DataType:
+    """The type of the fills of such a column, which has one even if the column has none."""
+    return decode(np.empty(0), column, kind, {}).type
 
 
 def _times(values: Floats, kind: pa.DataType) -> pa.Array:

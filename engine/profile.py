@@ -70,5 +70,5 @@ def _spelling(cells: Cells) -> str | None:
     for spelling in dict.fromkeys(guesses):
         dated = spelling is not None and "%d" in spelling and "%Y" in spelling
         if dated and not np.isnan(seconds(texts.to_pandas(), spelling)).any():
-            return spelling
+            return str(spelling)
     return None

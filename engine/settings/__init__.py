@@ -3,7 +3,8 @@
 from sketchfill.engine.settings.estimates import EstimateSettings
 from sketchfill.engine.settings.run import RunSettings
 from sketchfill.engine.settings.search import SearchSettings
+from sketchfill.engine.settings.tables import TableSettings
 
 
-class Settings(EstimateSettings, SearchSettings, RunSettings):
+class Settings(TableSettings, EstimateSettings, SearchSettings, RunSettings):
     """How a table is cleaned."""

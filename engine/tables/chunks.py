@@ -1,0 +1,78 @@
+"""Cutting a table into chunks that can be filled independently."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.plan import Plan
+from sketchfill.engine.tables.source import Source
+
+MOST_ROWS = 2**20
+MOST_CELLS = 2**23
+# A chunk that begins inside a row group must decode all the rows before it. This many are cheap.
+PASSED_ROWS = 2**22
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Consecutive rows, which are filled `size` at a time."""
+
+    start: int
+    stop: int
+    size: int
+
+    @property
+    def name(self) -> str:
+        return f"rows {self.start}-{self.stop}"
+
+    def batches(self, source: Source, names: Sequence[str]) -> Iterator[tuple[pa.Table, Ints]]:
+        """Each batch with the positions of its rows."""
+        at = self.start
+        for table in _gathered(source.read(names, self.start, self.stop, self.size), self.size):
+            yield table, np.arange(at, at := at + len(table))
+
+
+def _gathered(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
+    """Small row groups are joined, since a batch has a cost of its own."""
+    waiting: list[pa.Table] = []
+    for table in tables:
+        if sum(map(len, waiting)) + len(table) > size:
+            yield pa.concat_tables(waiting)
+            waiting = []
+        waiting.append(table)
+    if waiting:
+        yield pa.concat_tables(waiting)
+
+
+def chunk_size(columns: int, wanted: int | None) -> int:
+    return wanted or min(MOST_ROWS, MOST_CELLS // max(columns, 1))
+
+
+def fillable(source: Source, plan: Plan, names: Sequence[str]) -> tuple[str, ...]:
+    """Those of the columns that have holes, and either some values or a rule."""
+    holes = source.holes()
+    solved = {each.column for rule in plan.rules for each in rule.derivations}
+    return tuple(
+        name for name in names if name in holes and (holes[name] < source.rows or name in solved)
+    )
+
+
+def across_rows(plan: Plan) -> bool:
+    return plan.estimators.across_rows or any(rule.across_rows for rule in plan.rules)
+
+
+def cut(edges: Sequence[int], size: int) -> list[Stretch]:
+    """Stretches of about `size` rows, which begin where reading is cheap if they can."""
+    starts = [0]
+    for first, last in pairwise(edges):
+        if last - starts[-1] > size and first > starts[-1]:
+            starts.append(first)
+        if last - first > size:
+            pieces = max(2, PASSED_ROWS // (last - first))
+            step = size * -(-(last - first) // (size * pieces))
+            starts += range(first + step, last, step)
+    return [Stretch(*ends, size) for ends in pairwise([*starts, edges[-1]]) if ends[0] < ends[1]]

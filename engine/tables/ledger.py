@@ -1,0 +1,122 @@
+"""Patches on disk, between the tasks that make them and those that write them out."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import numpy as np
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.patches import Method, Patch
+from sketchfill.engine.tables.place import Place
+from sketchfill.engine.tables.tally import treatment
+
+PAGE_ROWS = 2**19
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """A folder for each page of the table's rows, and in it a file from each chunk."""
+
+    folder: Place
+
+    def save(self, chunk: str, patches: Iterable[Patch]) -> None:
+        """Saving again under the same name does no harm, so a chunk can be retried."""
+        pages = defaultdict[int, list[Patch]](list)
+        for patch in merged(patches):
+            for page in range(patch.rows[0] // PAGE_ROWS, patch.rows[-1] // PAGE_ROWS + 1):
+                pages[page] += between([patch], page * PAGE_ROWS, (page + 1) * PAGE_ROWS)
+        for page, own in pages.items():
+            sink = pa.BufferOutputStream()
+            for patch in own:
+                _dump(patch, sink)
+            (self.folder / f"{page}/{chunk}.arrows").write_bytes(sink.getvalue())
+
+    def page(self, number: int) -> list[Patch]:
+        folder = self.folder / str(number)
+        saved = [name for name in folder.files() if name.endswith(".arrows")]
+        return merged(patch for name in saved for patch in _load((folder / name).read_bytes()))
+
+    def pages(self, rows: int) -> Iterator[list[Patch]]:
+        return map(self.page, range(-(-rows // PAGE_ROWS)))
+
+    def reader(self, offset: int) -> Callable[[int, int], list[Patch]]:
+        """The patches of an `Overlay` for the file that begins at this row."""
+        page = lru_cache(maxsize=4)(self.page)
+
+        def read(start: int, stop: int) -> list[Patch]:
+            start, stop = start + offset, stop + offset
+            numbers = range(start // PAGE_ROWS, -(-stop // PAGE_ROWS))
+            found = between((patch for number in numbers for patch in page(number)), start, stop)
+            return [replace(patch, rows=patch.rows - start) for patch in found]
+
+        return read
+
+
+def picked(patch: Patch, index: slice | Ints | Mask) -> Patch:
+    """The patch for only some of its holes."""
+    values = patch.values
+    if values is not None:
+        places = index if isinstance(index, slice) else np.arange(len(values))[index]
+        values = values[places] if isinstance(places, slice) else values.take(places)
+    error = None if patch.error is None else patch.error[index]
+    return replace(patch, rows=patch.rows[index], values=values, error=error)
+
+
+def between(patches: Iterable[Patch], start: int, stop: int) -> list[Patch]:
+    cut = (picked(each, slice(*np.searchsorted(each.rows, (start, stop)))) for each in patches)
+    return [patch for patch in cut if len(patch.rows)]
+
+
+def merged(patches: Iterable[Patch]) -> list[Patch]:
+    """One patch for each treatment, and none that is empty."""
+    alike = defaultdict(list)
+    for patch in patches:
+        if len(patch.rows):
+            alike[treatment(patch), patch.error is None].append(patch)
+    return [_joined(alike[key]) for key in sorted(alike)]
+
+
+def _joined(patches: list[Patch]) -> Patch:
+    if len(patches) == 1:
+        return patches[0]
+    values = [patch.values for patch in patches if patch.values is not None]
+    errors = [patch.error for patch in patches if patch.error is not None]
+    joined = replace(
+        patches[0],
+        rows=np.concatenate([patch.rows for patch in patches]),
+        values=pa.concat_arrays(values) if values else None,
+        error=np.concatenate(errors) if errors else None,
+    )
+    return picked(joined, np.argsort(joined.rows, kind="stable"))
+
+
+def _dump(patch: Patch, sink: pa.NativeFile) -> None:
+    """Each patch is an Arrow stream of its own, since their values differ in type."""
+    arrays = {"rows": patch.rows, "values": patch.values, "error": patch.error}
+    texts = {name: getattr(patch, name) for name in ("column", "method", "reason", "rule")}
+    batch = pa.record_batch(
+        {name: array for name, array in arrays.items() if array is not None},
+        metadata={name: str(text) for name, text in texts.items() if text is not None},
+    )
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+def _load(data: bytes) -> Iterator[Patch]:
+    source = pa.BufferReader(data)
+    while source.tell() < len(data):
+        (batch,) = pa.ipc.open_stream(source)
+        texts = {name.decode(): text.decode() for name, text in batch.schema.metadata.items()}
+        arrays = dict(zip(batch.schema.names, batch.columns, strict=True))
+        yield Patch(
+            column=texts["column"],
+            rows=arrays["rows"].to_numpy(),
+            method=Method(texts["method"]),
+            reason=texts["reason"],
+            values=arrays.get("values"),
+            error=arrays["error"].to_numpy() if "error" in arrays else None,
+            rule=texts.get("rule"),
+        )

@@ -1,0 +1,50 @@
+"""A second look at the fills that claim to be exact, as they will be stored."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.patches import Method, Patch
+from sketchfill.engine.plan import Plan
+from sketchfill.engine.tables.overlay import Overlay, fill_types
+
+
+def disobedient(table: pa.Table, rows: Ints, patches: Sequence[Patch], plan: Plan) -> int:
+    """How many `formula` fills differ from what the rule that they name gives on their row."""
+    exact = [patch for patch in patches if patch.method is Method.FORMULA]
+    if not exact:
+        return 0
+    computed = exact + [patch for patch in patches if patch.method is Method.APPROXIMATE]
+    read = sorted({name for rule in plan.rules for name in rule.names} & {*table.column_names})
+    table = table.select(read)
+    if not any(rule.across_rows for rule in plan.rules):
+        touched = np.zeros(len(rows), dtype=bool)
+        for patch in computed:
+            touched[np.searchsorted(rows, patch.rows)] = True
+        index = np.flatnonzero(touched)
+        table, rows = table.take(index), rows[index]
+    placed = [replace(patch, rows=np.searchsorted(rows, patch.rows)) for patch in computed]
+    table, _ = Overlay(fill_types(placed), lambda *_: placed).lay(table, 0)
+    errors = {name: np.zeros(len(rows)) for name in {patch.column for patch in placed}}
+    for patch in placed:
+        errors[patch.column][patch.rows] = 0 if patch.error is None else patch.error
+    evaluator = Evaluator(Frame.of(table, plan.columns, rows), errors)
+    return sum(_misses(patch, evaluator, plan) for patch in placed[: len(exact)])
+
+
+def _misses(patch: Patch, evaluator: Evaluator, plan: Plan) -> int:
+    far, stored = patch.rows, evaluator.frame[patch.column]
+    tolerance = plan.columns[patch.column].tolerance
+    for rule in plan.rules:
+        for solved in rule.derivations:
+            if solved.column == patch.column and solved.brief == patch.rule:
+                gap = np.abs(evaluator.at(far).value(solved.expression) - stored[far])
+                excess = gap - tolerance(stored[far])
+                far, excess = far[excess > 0], excess[excess > 0]
+                far = far[excess > evaluator.at(far).error(solved.expression, rule.rounding)]
+    return len(far)

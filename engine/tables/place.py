@@ -1,0 +1,156 @@
+"""A path on the local disk or in an object store."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from os import PathLike, fspath
+from pathlib import Path, PurePosixPath
+from typing import Self
+from uuid import uuid4
+
+import pyarrow as pa
+from pyarrow import fs
+
+from sketchfill.engine.errors import InputError
+
+URI = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]+)://(?P<host>[^/?]*)(?P<path>[^?]*)(?P<query>.*)")
+TAIL_BYTES = 2**16
+# S3 copies no larger object in one request.
+LARGEST_COPY = 5 * 2**30
+
+
+@dataclass(frozen=True)
+class Place:
+    filesystem: fs.FileSystem = field(compare=False, repr=False)
+    path: str
+    scheme: str | None = None
+    """None on the local disk."""
+
+    @classmethod
+    def of(cls, location: str | PathLike[str]) -> Self:
+        """The place that a path or a URI such as `s3://bucket/key` names."""
+        uri = URI.fullmatch(fspath(location))
+        if uri is None or uri["scheme"] == "file":
+            path = Path.cwd() / Path(uri["path"] if uri else location).expanduser()
+            # Only the last name may stay a link, since it names the side folder.
+            path = path.resolve() if path.name == ".." else path.parent.resolve() / path.name
+            return cls(fs.LocalFileSystem(), path.as_posix())
+        try:
+            # The key is kept from the URI parser, which would refuse a space and decode a %.
+            filesystem, root = fs.FileSystem.from_uri(uri.expand(r"\g<scheme>://\g<host>\g<query>"))
+        except (OSError, ImportError, ValueError) as error:
+            raise InputError(f"Cannot reach the {uri['scheme']}:// store: {error}") from error
+        return cls(filesystem, (root.rstrip("/") + uri["path"]).rstrip("/"), uri["scheme"])
+
+    def __str__(self) -> str:
+        return self.path if self.local else f"{self.scheme}://{self.path}"
+
+    def __truediv__(self, name: str) -> Self:
+        return replace(self, path=f"{self.path.rstrip('/')}/{name}")
+
+    @property
+    def local(self) -> bool:
+        return self.scheme is None
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+    @property
+    def parent(self) -> Self:
+        return replace(self, path=str(PurePosixPath(self.path).parent))
+
+    def resolve(self) -> Self:
+        """The place that a link leads to."""
+        return replace(self, path=Path(self.path).resolve().as_posix()) if self.local else self
+
+    def holds(self, other: Self) -> bool:
+        """Whether the other place is this one, or lies under it."""
+        inside = PurePosixPath(other.resolve().path).is_relative_to(self.resolve().path)
+        return inside and self.scheme == other.scheme
+
+    def exists(self) -> bool:
+        return bool(self._info().type != fs.FileType.NotFound)
+
+    def is_folder(self) -> bool:
+        return bool(self._info().type == fs.FileType.Directory)
+
+    def size(self) -> int:
+        return int(self._info().size)
+
+    def stamp(self) -> str:
+        """A text that changes whenever the file does."""
+        if self.local:
+            # Unlike the time of modification, that of change cannot be set back.
+            status = Path(self.path).stat()
+            return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        # A store's clock counts whole seconds, so the file's end is a witness too.
+        info = self._info()
+        with self.open() as file:
+            file.seek(max(0, file.size() - TAIL_BYTES))
+            return f"{info.size} {info.mtime_ns} {hashlib.sha256(file.read()).hexdigest()}"
+
+    def files(self) -> list[str]:
+        """The files under this folder, by their paths from it."""
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=True)
+        found = self.filesystem.get_file_info(selector)
+        return sorted(info.path[len(self.path) :].lstrip("/") for info in found if info.is_file)
+
+    def entries(self) -> list[Self]:
+        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [self / info.base_name for info in found]
+
+    def open(self) -> pa.NativeFile:
+        return self.filesystem.open_input_file(self.path)
+
+    def read_bytes(self) -> bytes:
+        with self.open() as file:
+            return bytes(file.read())
+
+    @contextmanager
+    def create(self) -> Iterator[pa.NativeFile]:
+        """A stream whose bytes take the place of this file only once they are all written."""
+        self.parent.make_folder()
+        draft = self.parent / f".{uuid4().hex}.part"
+        try:
+            with self.filesystem.open_output_stream(draft.path, compression=None) as stream:
+                yield stream
+            draft.move(self)
+        except BaseException:
+            with suppress(OSError):
+                draft.remove()
+            raise
+
+    def write_bytes(self, data: bytes | pa.Buffer) -> None:
+        with self.create() as stream:
+            stream.write(data)
+
+    def make_folder(self) -> None:
+        # A store has no folders, and Arrow would leave empty objects to stand for them.
+        if self.local:
+            self.filesystem.create_dir(self.path)
+
+    def move(self, target: Self) -> None:
+        target.parent.make_folder()
+        if self.local or self.size() <= LARGEST_COPY:
+            self.filesystem.move(self.path, target.path)
+            return
+        try:
+            fs.copy_files(self.path, target.path, self.filesystem, target.filesystem)
+        except BaseException:
+            # Arrow completes an upload that was cut short.
+            target.remove()
+            raise
+        self.remove()
+
+    def remove(self) -> None:
+        """Delete the file, or the folder and all under it, if it is there."""
+        if self.is_folder():
+            self.filesystem.delete_dir(self.path)
+        elif self.exists():
+            self.filesystem.delete_file(self.path)
+
+    def _info(self) -> fs.FileInfo:
+        return self.filesystem.get_file_info(self.path)

@@ -1,0 +1,59 @@
+"""What the rest of the engine asks of a table, and what a file format must provide."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Protocol
+
+import numpy as np
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Mask
+from sketchfill.engine.encoding import Cells, plain
+from sketchfill.engine.tables.place import Place
+
+BATCH_ROWS = 2**16
+
+
+class Source(Protocol):
+    """A table that can be read in part: a file, a folder of files, or one in memory."""
+
+    @property
+    def schema(self) -> pa.Schema: ...
+
+    @property
+    def rows(self) -> int: ...
+
+    def holes(self) -> dict[str, int]:
+        """How many cells are null or NaN, for each column that has any."""
+
+    def read(
+        self, names: Sequence[str], start: int, stop: int, size: int = BATCH_ROWS
+    ) -> Iterator[pa.Table]:
+        """These columns of the rows from `start` up to `stop`, at most `size` rows at a time."""
+
+
+class File(Source, Protocol):
+    """One file of some format. It is sent to workers, so it holds no data and nothing open."""
+
+    @property
+    def place(self) -> Place: ...
+
+    @property
+    def edges(self) -> Sequence[int]:
+        """The rows where reading can begin without passing over others: 0, ..., `rows`."""
+
+
+def read_whole(source: Source, names: Sequence[str], start: int, stop: int) -> pa.Table:
+    batches = list(source.read(names, start, stop, max(stop - start, 1)))
+    return pa.concat_tables(batches) if batches else source.schema.empty_table().select(names)
+
+
+def is_hole(cells: Cells) -> Mask:
+    return np.asarray(plain(cells).is_null(nan_is_null=True), dtype=np.bool_)
+
+
+def count_holes(batches: Iterable[pa.Table]) -> Counter[str]:
+    counts = Counter[str]()
+    for batch in batches:
+        counts.update({name: int(is_hole(batch[name]).sum()) for name in batch.column_names})
+    return +counts
