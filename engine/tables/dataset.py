@@ -16,7 +16,7 @@ from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.folders import partition_keys, table_files
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.place import Place
-from sketchfill.engine.tables.source import BATCH_ROWS, File
+from sketchfill.engine.tables.source import BATCH_ROWS, File, workable
 from sketchfill.engine.tables.threads import ahead
 
 # Opening a file is mostly waiting, for the disk or the network.
@@ -84,7 +84,7 @@ class Dataset:
     def read(
         self, names: Sequence[str], start: int, stop: int, size: int = BATCH_ROWS
     ) -> Iterator[pa.Table]:
-        schema = pa.schema([self.schema.field(name).with_nullable(True) for name in names])
+        schema = pa.schema([self.schema.field(name) for name in names])
         for part in self._parts(start, stop):
             yield from part.read(schema, start, stop, size)
 
@@ -137,14 +137,15 @@ def _stamps(place: Place) -> dict[str, str]:
 
 def _schema(parts: Sequence[Part]) -> pa.Schema:
     """The types that fit every file: one may hold only nulls, or narrower numbers."""
-    schema = parts[0].file.schema
+    schema = workable(parts[0].file.schema)
     for part in parts[1:]:
         try:
-            schema = pa.unify_schemas([schema, part.file.schema], promote_options="permissive")
+            own = workable(part.file.schema)
+            schema = pa.unify_schemas([schema, own], promote_options="permissive")
         except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
             raise InputError(
                 f"{part.file.place} does not fit the files before it: {error}"
             ) from error
     keys = {name: value.type for part in parts for name, value in part.keys.items()}
     spelled = [pa.field(name, kind) for name, kind in keys.items() if name not in schema.names]
-    return pa.schema([*schema, *spelled], schema.metadata)
+    return pa.schema([*schema, *spelled])

@@ -17,7 +17,7 @@ from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, fi
 from sketchfill.engine.tables.dataframes import names_of, storable, to_cells, with_fills
 from sketchfill.engine.tables.ledger import merged
 from sketchfill.engine.tables.overlay import Overlay, check_marks, fill_types, mark_of
-from sketchfill.engine.tables.source import BATCH_ROWS, count_holes
+from sketchfill.engine.tables.source import BATCH_ROWS, count_holes, workable
 from sketchfill.engine.tables.tally import Tally, empty_columns, left_empty, total
 
 
@@ -29,9 +29,9 @@ class InMemory:
     labels: dict[str, Hashable]
     """What the user calls each column."""
 
-    @property
+    @cached_property
     def schema(self) -> pa.Schema:
-        return self.table.schema
+        return workable(self.table.schema)
 
     @property
     def rows(self) -> int:
@@ -50,8 +50,9 @@ class InMemory:
     def read(
         self, names: Sequence[str], start: int, stop: int, size: int = BATCH_ROWS
     ) -> Iterator[pa.Table]:
+        table = self.table.select(names)
         for at in range(start, stop, size):
-            yield self.table.select(names)[at : min(at + size, stop)]
+            yield pa.table(table[at : min(at + size, stop)].columns, schema=workable(table.schema))
 
 
 @dataclass(frozen=True, eq=False)

@@ -87,8 +87,7 @@ def patched(cells: Cells, patches: Sequence[Patch]) -> Cells:
     rows = np.concatenate([rows for rows, _ in fills])
     order = np.argsort(rows, kind="stable")
     values = pa.concat_arrays([values for _, values in fills]).take(order)
-    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-    return _replaced(whole, rows, values)
+    return _replaced(_whole(cells), rows, values)
 
 
 def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
@@ -100,11 +99,10 @@ def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
         )
         indices = _replaced(cells.indices, rows, pc.index_in(values, known))
         return pa.DictionaryArray.from_arrays(indices, known, ordered=kind.ordered)
-    if pa.types.is_string_view(kind):
-        return _replaced(cells.cast(pa.large_string()), rows, values).cast(kind)
     mask = np.zeros(len(cells), dtype=bool)
     mask[rows] = True
-    return pc.replace_with_mask(cells, mask, values.cast(kind))
+    replaced = pc.replace_with_mask(_bits(cells), mask, _bits(values.cast(kind)))
+    return replaced.cast(kind) if pa.types.is_string_view(kind) else replaced.view(kind)
 
 
 def _marks(length: int, patches: Sequence[Patch]) -> pa.Array:
@@ -122,10 +120,17 @@ def compare(before: Cells, after: Cells) -> Audit:
     return Audit(filled=int(np.count_nonzero(filled)), changed=int(np.count_nonzero(changed)))
 
 
-def _bits(cells: Cells) -> Cells:
-    """Floats as integers, since -0.0 equals 0.0."""
-    cells = plain(cells)
-    if not pa.types.is_floating(cells.type):
+def _bits(cells: Cells) -> pa.Array:
+    """The cells in a type that every kernel takes, and in which -0.0 is not 0.0."""
+    cells = _whole(plain(cells))
+    kind = cells.type
+    if pa.types.is_string_view(kind):
+        return cells.cast(pa.large_string())
+    numeric = pa.types.is_floating(kind) or pa.types.is_temporal(kind) or pa.types.is_decimal(kind)
+    return cells.view(f"int{kind.bit_width}") if numeric and kind.bit_width <= 64 else cells
+
+
+def _whole(cells: Cells) -> pa.Array:
+    if not isinstance(cells, pa.ChunkedArray):
         return cells
-    whole = pa.type_for_alias(f"int{cells.type.bit_width}")
-    return pa.chunked_array([chunk.view(whole) for chunk in pa.chunked_array(cells).chunks], whole)
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()

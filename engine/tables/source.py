@@ -48,6 +48,17 @@ def read_whole(source: Source, names: Sequence[str], start: int, stop: int) -> p
     return pa.concat_tables(batches) if batches else source.schema.empty_table().select(names)
 
 
+def workable(schema: pa.Schema) -> pa.Schema:
+    """The schema as the engine is given it: without the layouts that Arrow's kernels lack."""
+    return pa.schema([pa.field(field.name, _workable(field.type)) for field in schema])
+
+
+def _workable(kind: pa.DataType) -> pa.DataType:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    spelled_out = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return next((plain for view, plain in spelled_out.items() if kind == view), kind)
+
+
 def is_hole(cells: Cells) -> Mask:
     return np.asarray(plain(cells).is_null(nan_is_null=True), dtype=np.bool_)
 

@@ -13,11 +13,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sketchfill.engine.errors import InputError
+from sketchfill.engine.tables.parquet.footer import Footer, Group, has_no_nan, read_footer
+from sketchfill.engine.tables.parquet.thrift import Struct
 from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.source import BATCH_ROWS, count_holes
 from sketchfill.engine.tables.threads import ahead
 
 BUFFER_BYTES = 2**20
+# Each chunk of a footer costs Python some kilobytes and as long as Arrow takes over 2,000 cells.
+MOST_CHUNKS = 50_000
+FEW, SMALL = 16, 4_000
 
 
 @dataclass(frozen=True)
@@ -73,53 +78,83 @@ class ParquetFile:
                         return
                 group += 1
 
+    def footer(self) -> Struct | None:
+        """The footer in full, unless the file has too many chunks for that to pay."""
+        metadata = _metadata(self.place, self.stamp)
+        chunks = metadata.num_row_groups * metadata.num_columns
+        if chunks > MOST_CHUNKS or (
+            len(self.groups) > FEW and self.rows < SMALL * len(self.groups)
+        ):
+            return None
+        with self.place.open() as file:
+            return read_footer(file)
+
     def holes(self) -> dict[str, int]:
-        """From the footer where it can tell, and else from the cells."""
-        footer, leaves = _footer(self.place, self.stamp), self.leaves()
+        """From the statistics and dictionaries where they can tell, and else from the cells."""
+        metadata, footer, leaves = _metadata(self.place, self.stamp), self.footer(), self.leaves()
+
+        def told(file: pa.NativeFile, group: int, field: pa.Field) -> int | None:
+            leaf = leaves[field.name][0]
+            chunk = metadata.row_group(group).column(leaf)
+            nulls = _nulls(field.type, chunk)
+            if nulls in (None, chunk.num_values) or not pa.types.is_floating(field.type):
+                return nulls
+            stored = footer and footer[Footer.ROW_GROUPS][group][Group.CHUNKS][leaf]
+            return nulls if stored and has_no_nan(file, stored) else None
 
         def count(group: int) -> Counter[str]:
-            chunks = footer.row_group(group)
-            told = {
-                field.name: _told(field.type, [chunks.column(leaf) for leaf in leaves[field.name]])
-                for field in self.schema
-            }
-            untold = [name for name, holes in told.items() if holes is None]
-            batches = self.read(untold, *self.edges[group : group + 2]) if untold else ()
-            return count_holes(batches) + Counter({name: n for name, n in told.items() if n})
+            if self.edges[group] == self.edges[group + 1]:
+                return Counter()
+            with self.place.open() as file:
+                known = {field.name: told(file, group, field) for field in self.schema}
+            unknown = [name for name, holes in known.items() if holes is None]
+            batches = self.read(unknown, self.edges[group], self.edges[group + 1])
+            counts = Counter({name: holes for name, holes in known.items() if holes})
+            return counts + count_holes(batches if unknown else ())
 
-        return dict(sum(ahead(count, self.groups), Counter[str]()))
+        with _readable(self.place):
+            return dict(sum(ahead(count, self.groups), Counter[str]()))
 
 
-def _told(kind: pa.DataType, chunks: list[pq.ColumnChunkMetaData]) -> int | None:
-    """The holes in one row group of a column, if the statistics settle it."""
-    first = chunks[0]
+def _nulls(kind: pa.DataType, chunk: pq.ColumnChunkMetaData) -> int | None:
+    """The nulls in one row group of a column, if the statistics settle it."""
     if pa.types.is_null(kind):
-        return int(first.num_values)
-    if first.statistics is None or not first.statistics.has_null_count:
+        return int(chunk.num_values)
+    statistics = chunk.statistics
+    if statistics is None or not statistics.has_null_count:
         return None
-    nulls = int(first.statistics.null_count)
-    if getattr(kind, "storage_type", kind).num_fields:
-        return None if nulls else 0
-    floating = pa.types.is_floating(getattr(kind, "value_type", kind))
-    return None if floating and nulls < first.num_values else nulls
+    # A leaf's nulls may lie inside a list or a structure that is there.
+    nested = getattr(kind, "storage_type", kind).num_fields
+    return None if nested and statistics.null_count else int(statistics.null_count)
 
 
 @lru_cache(maxsize=16)
-def _footer(place: Place, stamp: str) -> pq.FileMetaData:
+def _metadata(place: Place, stamp: str) -> pq.FileMetaData:
     with place.open() as file:
         return pq.read_metadata(file)
 
 
 @contextmanager
-def _reader(place: Place, stamp: str) -> Iterator[pq.ParquetFile]:
+def _readable(place: Place) -> Iterator[None]:
     try:
-        with place.open() as file:
-            yield pq.ParquetFile(
-                file,
-                metadata=_footer(place, stamp),
-                buffer_size=BUFFER_BYTES if place.local else 8 * BUFFER_BYTES,
-                pre_buffer=False,
-                page_checksum_verification=True,
-            )
-    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        yield
+    except (OSError, ValueError, IndexError, KeyError, pa.ArrowNotImplementedError) as error:
+        if isinstance(error, InputError):
+            raise
         raise InputError(f"Cannot read {place} as Parquet: {error}") from error
+
+
+@contextmanager
+def _reader(place: Place, stamp: str) -> Iterator[pq.ParquetFile]:
+    with _readable(place), place.open() as file:
+        metadata = _metadata(place, stamp)
+        # Spark's old timestamps count microseconds, and as nanoseconds the year 9999 overflows.
+        spark = (metadata.created_by or "").startswith("parquet-mr")
+        yield pq.ParquetFile(
+            file,
+            metadata=metadata,
+            buffer_size=BUFFER_BYTES if place.local else 8 * BUFFER_BYTES,
+            pre_buffer=False,
+            coerce_int96_timestamp_unit="us" if spark else "ns",
+            page_checksum_verification=True,
+        )

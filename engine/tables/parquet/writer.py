@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 
 from sketchfill.engine.tables.overlay import Audit, Overlay
 from sketchfill.engine.tables.parquet.file import ParquetFile
+from sketchfill.engine.tables.parquet.splice import Splice, can_splice
 from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.source import File
 from sketchfill.engine.tables.threads import ahead
@@ -16,6 +17,9 @@ GROUP_BYTES = 2**26
 
 
 def write_parquet(file: File, overlay: Overlay, sink: pa.NativeFile) -> Audit:
+    footer = file.footer() if isinstance(file, ParquetFile) else None
+    if isinstance(file, ParquetFile) and footer and can_splice(file, footer):
+        return Splice(file, footer, overlay).write(sink)
     audit = Audit()
     groups = _groups(file.read(file.schema.names, 0, file.rows))
     with pq.ParquetWriter(sink, overlay.schema(file.schema), compression="zstd") as writer:
