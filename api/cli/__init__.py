@@ -1,0 +1,34 @@
+"""The `sketchfill` command."""
+
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+from sketchfill.cli.parser import parser
+from sketchfill.engine.errors import InputError, SketchFillError
+from sketchfill.engine.wording import printable
+
+DONE, FAILED, WRONG_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+def main() -> NoReturn:
+    status = status_of(sys.argv[1:])
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # Everything is closed by now, and freeing what Prefect imported would take half a second.
+    os._exit(status)
+
+
+def status_of(words: Sequence[str]) -> int:
+    """Carry out a command line, and give its exit status."""
+    try:
+        arguments = parser().parse_args(words)
+        arguments.command(arguments)
+    except (SketchFillError, OSError) as error:
+        print("sketchfill:", *map(printable, str(error).splitlines()), file=sys.stderr)
+        return WRONG_INPUT if isinstance(error, InputError) else FAILED
+    except KeyboardInterrupt:
+        print("sketchfill: interrupted", file=sys.stderr)
+        return INTERRUPTED
+    return DONE

@@ -1,0 +1,39 @@
+"""Review on a terminal."""
+
+import sys
+from collections.abc import Sequence
+
+from rich.progress import Progress
+
+from sketchfill.engine.review import Question, Verdicts
+from sketchfill.engine.wording import printable
+
+ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "l": None, "later": None}
+
+
+def ask(questions: Sequence[Question], bars: Progress) -> Verdicts:
+    """Ask about each rule. With nobody there to answer, they go on waiting."""
+    if not sys.stdin or not sys.stdin.isatty():
+        return {}
+    bars.stop()
+    verdicts = {}
+    for number, question in enumerate(questions, 1):
+        rule, old = question.rule, question.replaces
+        lines = [f"Rule {number} of {len(questions)}", f"  {rule.brief}"]
+        lines += [f"  replaces {old.brief}"] if old else []
+        lines += [f"  {'exact' if rule.exact else 'approximate'}: {rule.evidence}"]
+        lines += [f"  would fill {example}" for example in question.examples]
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
+        if (verdict := _answer()) is not None:
+            verdicts[question.key] = verdict
+    bars.start()
+    return verdicts
+
+
+def _answer() -> bool | None:
+    while True:
+        print("Accept it? [y]es, [n]o, [l]ater: ", end="", file=sys.stderr, flush=True)
+        line = sys.stdin.readline()
+        if not line or line.strip().lower() in ANSWERS:
+            print(file=sys.stderr)
+            return ANSWERS.get(line.strip().lower())

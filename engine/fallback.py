@@ -1,0 +1,32 @@
+"""Give a plan its estimators: the saved ones where they still serve, or else new ones."""
+
+from sketchfill.engine.estimators import fit_estimators
+from sketchfill.engine.filling import holes_left
+from sketchfill.engine.plan import Fitting
+from sketchfill.engine.revision import Revision, solved
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.settings.estimates import EstimateSettings
+
+
+def with_estimators(revision: Revision, settings: Settings, learn: bool = True) -> Revision:
+    plan, survey = revision.plan, revision.survey
+    if not learn and settings.estimate != "never":
+        return revision
+    # An estimate would only imitate the rule that nobody has approved yet.
+    waiting = solved(plan.holding("waiting")) - solved(plan.rules)
+    # A column with no formula may have its holes outside the sample, or in a later table.
+    unruled = {name for name in survey.names if name in plan.unexplained}
+    derived, left = holes_left(survey.frame, plan.rules, survey.names)
+    gaps = {*left, *unruled} - waiting
+    own = settings.model_dump(include={*EstimateSettings.model_fields})
+    fitting = Fitting(rows=len(survey.frame), settings=EstimateSettings(**own))
+    fitted = {*plan.estimators.order} & plan.columns.keys()
+    if (
+        fitted
+        and fitted.isdisjoint(waiting)
+        and fitting.settings == plan.fitting.settings
+        and (gaps <= fitted or 2 * fitting.rows < plan.fitting.rows)
+    ):
+        return revision
+    estimators = fit_estimators(derived, sorted(gaps | fitted - waiting), settings, plan.rules)
+    return revision.with_plan(estimators=estimators, fitting=fitting)

@@ -1,0 +1,72 @@
+"""A run's findings as Markdown, for the Prefect UI. A table's own text is always set as code."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from sketchfill.engine.patches import Method
+from sketchfill.engine.review import Question
+from sketchfill.engine.rules.rule import Rule
+from sketchfill.engine.summary import WITHHELD, Summary
+from sketchfill.engine.wording import code_span
+
+
+def rules_markdown(summary: Summary) -> str:
+    lines = ["## Rules", ""]
+    for rule in summary.rules:
+        kind = "Exact" if rule.exact else "Approximate"
+        lines += [f"- {code_span(rule.formula)}", "", f"  {kind}: {rule.evidence}."]
+        lines += [f"  Status: {rule.standing}.", ""]
+    if not summary.rules:
+        lines += ["No rule was found.", ""]
+    if summary.changes:
+        sides = [(code_span(c.old), code_span(c.new) if c.new else "none") for c in summary.changes]
+        lines += ["## Rules that stopped holding", "", *_table(("Old", "New"), sides), ""]
+    for title, subject, reasons in (
+        ("Formulas of yours that failed", "Formula", summary.refused),
+        ("No formula", "Column", summary.unexplained),
+    ):
+        if rows := [tuple(map(code_span, pair)) for pair in reasons.items()]:
+            lines += [f"## {title}", "", *_table((subject, "Why"), rows), ""]
+    return "\n".join(lines)
+
+
+def counts_markdown(summary: Summary) -> str:
+    fields = ["holes", *Method]
+    rows = [
+        [code_span(column.name), *(f"{getattr(column, field):,}" for field in fields)]
+        for column in summary.columns
+    ]
+    lines = [f"## Cells in {summary.rows:,} rows", "", *_table(["column", *fields], rows), ""]
+    lines += [f"Output: {code_span(str(summary.output))}", ""]
+    return "\n".join([*lines, f"Report: {code_span(f'{summary.side_folder}/report.html')}"])
+
+
+def validation_markdown(checks: Mapping[str, bool], failure: str | None = None) -> str:
+    if failure:
+        return f"## Validation failed\n\n{code_span(failure)}\n\nNothing was published."
+    rows = [(name, "passed" if met else "failed") for name, met in checks.items()]
+    return "\n".join(["## Validation passed", "", *_table(("Check", "Result"), rows)])
+
+
+def review_markdown(asked: Sequence[Question], private: Collection[str]) -> str:
+    lines = ["A rule fills nothing until it is accepted. A rejected one is not proposed again.", ""]
+    for number, question in enumerate(asked, 1):
+        rule = question.rule
+        kind = "Exact" if rule.exact else "Approximate"
+        lines += [f"#### Rule {number}", "", shown_formula(rule, private), ""]
+        if question.replaces:
+            lines += [f"Replaces {shown_formula(question.replaces, private)}", ""]
+        lines += [f"{kind}: {rule.evidence}.", ""]
+        if question.examples and rule.names.isdisjoint(private):
+            lines += ["It would fill, for example:", ""]
+            lines += [*(f"- {code_span(str(example))}" for example in question.examples), ""]
+    return "\n".join(lines)
+
+
+def shown_formula(rule: Rule, private: Collection[str]) -> str:
+    return code_span(rule.brief) if rule.names.isdisjoint(private) else f"({WITHHELD})"
+
+
+def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+    # A bar ends a cell even inside code, and a backslash before it would undo its escape.
+    lines = ([cell.replace("|", "\N{BROKEN BAR}") for cell in row] for row in rows)
+    return [f"| {' | '.join(cells)} |" for cells in (head, ["---"] * len(head), *lines)]

@@ -1,0 +1,114 @@
+"""Everything that was learnt about a table, as one value that can be saved and replayed."""
+
+from hashlib import sha256
+from os import PathLike
+from typing import Literal, Self
+
+from pydantic import BaseModel, ValidationError, model_validator
+
+from sketchfill.engine.columns import Column
+from sketchfill.engine.errors import InputError
+from sketchfill.engine.estimators import Estimators
+from sketchfill.engine.plan_file import FORMAT, plan_files, read_document, write_document
+from sketchfill.engine.rules.rule import Rule
+from sketchfill.engine.settings.estimates import EstimateSettings
+
+
+def fingerprint(rule: Rule) -> str:
+    """What an approval is bound to: every formula by which the rule can fill a cell."""
+    formulas = sorted({rule.formula, *(each.formula for each in rule.derivations)})
+    return sha256("\n".join(formulas).encode()).hexdigest()[:16]
+
+
+class Approval(BaseModel, frozen=True, extra="forbid"):
+    formula: str
+    fingerprint: str
+
+
+class Held(BaseModel, frozen=True, extra="forbid"):
+    """A rule that the plan remembers, and that fills nothing."""
+
+    status: Literal["waiting", "rejected", "lapsed"]
+    rule: Rule
+
+
+class Effort(BaseModel, frozen=True, extra="forbid"):
+    """How hard a column's formula was sought, so that only a better chance repeats the search."""
+
+    rows: int
+    proposers: tuple[str, ...]
+
+
+class Fitting(BaseModel, frozen=True, extra="forbid"):
+    """What the estimators were fitted on, so that a small batch does not replace them."""
+
+    rows: int = 0
+    settings: EstimateSettings = EstimateSettings()
+
+
+class Plan(BaseModel, frozen=True, extra="forbid"):
+    """The rules of a table with their evidence and approval, and estimators for the rest."""
+
+    format: int = FORMAT
+    rules: tuple[Rule, ...] = ()
+    unexplained: dict[str, str] = {}
+    """Why each of these columns has no formula."""
+    held: tuple[Held, ...] = ()
+    approvals: tuple[Approval, ...] = ()
+    searched: dict[str, Effort] = {}
+    columns: dict[str, Column]
+    fitting: Fitting = Fitting()
+    estimators: Estimators = Estimators()
+
+    @model_validator(mode="after")
+    def _reads_only_its_columns(self) -> Self:
+        read = self.estimators.inputs.union(*(rule.names for rule in self.rules))
+        if strange := read - self.columns.keys():
+            raise ValueError(f"it reads the column {min(strange)!r}, which it does not list")
+        return self
+
+    @property
+    def reviewed(self) -> bool:
+        """Whether a person has judged a rule. From then on no rule fills cells unapproved."""
+        return bool(self.approvals or self.holding("waiting") or self.holding("rejected"))
+
+    def holding(self, status: str) -> tuple[Rule, ...]:
+        return tuple(held.rule for held in self.held if held.status == status)
+
+    def approves(self, rule: Rule) -> bool:
+        return any(approval.fingerprint == fingerprint(rule) for approval in self.approvals)
+
+    def differs_from(self, other: "Plan") -> bool:
+        """Whether a rule, a verdict or the set of columns differs. Fresh evidence is no change."""
+        return self._substance() != other._substance()
+
+    def _substance(self) -> tuple[object, ...]:
+        held = {(held.status, fingerprint(held.rule)) for held in self.held}
+        return (
+            {*map(fingerprint, self.rules)},
+            held,
+            {*self.approvals},
+            {*self.columns},
+            self.searched,
+        )
+
+    def files(self, name: str = "plan.json") -> dict[str, bytes]:
+        """The plan under this file name, after the file for its bulky data if it needs one."""
+        return plan_files(self.model_dump(mode="json"), name)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the plan as JSON, whole or not at all."""
+        write_document(self.model_dump(mode="json"), path)
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a saved plan. Nothing in it is ever executed."""
+        try:
+            return cls.model_validate_json(read_document(path))
+        except ValidationError as error:
+            fault = error.errors()[0]
+            where = ".".join(map(str, fault["loc"]))
+            what = fault["msg"].removeprefix("Value error, ")
+            raise InputError(
+                f"The plan {path} is broken{f' at {where}' if where else ''}: {what}"
+            ) from None

@@ -1,0 +1,117 @@
+"""Gather what the report shows. The template escapes all of it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, StrictUndefined
+
+from sketchfill.engine.columns import Kind
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.patches import Method
+from sketchfill.engine.report.plot import SIDE, Plot, plot
+from sketchfill.engine.revision import Revision
+from sketchfill.engine.rules.agreement import compare
+from sketchfill.engine.rules.rule import Rule
+from sketchfill.engine.summary import ColumnSummary, RuleSummary, Summary
+from sketchfill.engine.wording import printable
+
+MOST_SUSPECTS = 50
+
+
+@dataclass(frozen=True)
+class Suspect:
+    """An observed cell that breaks a rule."""
+
+    row: int
+    observed: str
+    computed: str
+
+
+@dataclass(frozen=True)
+class RuleCard:
+    summary: RuleSummary
+    rule: Rule
+    plot: Plot | None
+    checked: int
+    broken: int
+    suspects: list[Suspect]
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    counts: ColumnSummary | None
+    cards: list[RuleCard]
+    unexplained: str | None
+
+
+def report_page(revision: Revision, summary: Summary, private: Collection[str] = ()) -> str:
+    plan, frame, shown = revision.plan, revision.survey.frame, summary.without(private)
+    rules = {rule.brief: rule for rule in (*(held.rule for held in plan.held), *plan.rules)}
+    evaluator = Evaluator(frame)
+    cards = [
+        _card(each, rules[each.formula], evaluator)
+        for each in shown.rules
+        if each.formula in rules and each.status != "lapsed" and {*each.reads} <= {*frame.columns}
+    ]
+    counts = {column.name: column for column in shown.columns}
+    ruled = {card.rule.column for card in cards}
+    sections = [
+        Section(
+            name,
+            counts.get(name),
+            [card for card in cards if card.rule.column == name],
+            shown.unexplained.get(name),
+        )
+        for name in sorted({*counts, *ruled}, key=lambda name: (name not in ruled, name))
+    ]
+    environment = Environment(
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.filters["count"] = "{:,}".format
+    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        summary=shown,
+        sections=sections,
+        methods=[method.value for method in Method],
+        sampled=len(frame),
+        withheld=len(private),
+        side=SIDE,
+    )
+
+
+def _card(summary: RuleSummary, rule: Rule, evaluator: Evaluator) -> RuleCard:
+    frame, agreement = evaluator.frame, compare(evaluator, rule.tree, rule.rounding)
+    spell = partial(_spelled, frame, rule.column)
+    missed = np.flatnonzero(agreement.missed)
+    # Only a verified rule is evidence against a cell.
+    trusted = summary.status in ("new", "unchanged")
+    suspects = [
+        Suspect(int(frame.rows[at]), spell(agreement.expected[at]), spell(agreement.computed[at]))
+        for at in missed[: MOST_SUSPECTS if trusted else 0]
+    ]
+    ordered = frame.columns[rule.column].kind in (Kind.NUMBER, Kind.TIME)
+    picture = plot(agreement, spell) if ordered else None
+    return RuleCard(summary, rule, picture, int(agreement.checked.sum()), len(missed), suspects)
+
+
+def _spelled(frame: Frame, name: str, value: float) -> str:
+    column = frame.columns[name]
+    if column.kind is Kind.LABEL:
+        return frame.labels.get(value, "another value")
+    if column.kind is Kind.FLAG:
+        return str(bool(value)).lower()
+    if column.kind is Kind.TIME:
+        moment = pd.to_datetime(value, unit="s", utc=True, errors="coerce")
+        return str(moment.tz_convert(column.zone)).removesuffix(" 00:00:00")
+    decimals = column.precision.decimals
+    return f"{value:,.6g}" if decimals is None or abs(value) > 1e15 else f"{value:,.{decimals}f}"

@@ -1,0 +1,82 @@
+"""Ask a person about the rules that wait: in the Prefect UI, unless someone nearer is named."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import partial
+from hashlib import sha256
+from typing import Any, Literal
+
+from prefect.flow_runs import pause_flow_run, suspend_flow_run
+from prefect.input import RunInput
+from prefect.runtime import deployment, flow_run
+from prefect.settings import get_current_settings
+from pydantic import Field, create_model
+
+from sketchfill.engine.markdown import review_markdown, shown_formula
+from sketchfill.engine.review import Question, Reviewer, Verdicts, judged, questions
+from sketchfill.engine.revision import Revision
+from sketchfill.engine.run import Run
+from sketchfill.tasks.reporting import announce
+
+PAUSE_SECONDS = 24 * 3600
+
+_reviewer: ContextVar[Reviewer | None] = ContextVar("reviewer", default=None)
+
+
+@contextmanager
+def reviewed_by(reviewer: Reviewer) -> Iterator[None]:
+    """Have this function answer for the flows that are called inside."""
+    token = _reviewer.set(reviewer)
+    try:
+        yield
+    finally:
+        _reviewer.reset(token)
+
+
+def reviewed(revision: Revision, run: Run) -> Revision:
+    if not (asked := questions(revision)):
+        return revision
+    # A suspended run starts again from the top, and must find the same rules waiting.
+    run.save(revision.plan)
+    revision = judged(revision, (_reviewer.get() or partial(_ask_in_ui, run=run))(asked))
+    run.save(revision.plan)
+    return revision
+
+
+def _ask_in_ui(asked: Sequence[Question], run: Run) -> Verdicts:
+    if not get_current_settings().api.url:
+        # A temporary server has no UI, so the rules go on waiting.
+        return {}
+    form = _form(asked, run.settings.private)
+    key = sha256("".join(question.key for question in asked).encode()).hexdigest()[:16]
+    if flow_run.run_count == 1:
+        announce("sketchfill.review.waiting", run, {"rules": len(asked)})
+    # Only a deployment's own run can give up its process and be started again.
+    if deployment.id and not flow_run.parent_flow_run_id:
+        answers: Any = suspend_flow_run(wait_for_input=form, key=key)
+    else:
+        answers = pause_flow_run(wait_for_input=form, key=key, timeout=PAUSE_SECONDS)
+    said = {question.key: getattr(answers, _field(n)) for n, question in enumerate(asked, 1)}
+    return {key: answer == "accept" for key, answer in said.items() if answer != "decide later"}
+
+
+def _form(asked: Sequence[Question], private: Sequence[str]) -> type[RunInput]:
+    fields: dict[str, Any] = {
+        _field(number): (
+            Literal["accept", "reject", "decide later"],
+            Field(
+                default="decide later",
+                title=f"Rule {number}",
+                description=shown_formula(question.rule, private),
+                json_schema_extra={"position": number},
+            ),
+        )
+        for number, question in enumerate(asked, 1)
+    }
+    form = create_model("Review", __base__=RunInput, **fields)
+    return form.with_initial_data(description=review_markdown(asked, private))
+
+
+def _field(number: int) -> str:
+    return f"rule_{number}"

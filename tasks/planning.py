@@ -1,0 +1,12 @@
+"""The stages from a table to its plan."""
+
+from sketchfill.engine.fallback import with_estimators
+from sketchfill.engine.rules.sample import mask
+from sketchfill.engine.survey import survey
+from sketchfill.sketches import planning
+from sketchfill.tasks.stage import stage
+
+profile = stage("profile", survey)
+sample_and_mask = stage("sample and mask", mask)
+recheck = stage("recheck", planning.recheck)
+fit_clr = stage("CLR", with_estimators)

@@ -1,0 +1,77 @@
+"""What a run leaves behind: the side folder's files, artifacts in the UI, and events."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from prefect import get_run_logger
+from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+
+from sketchfill.engine.markdown import counts_markdown, rules_markdown, validation_markdown
+from sketchfill.engine.patches import Method
+from sketchfill.engine.report.page import report_page
+from sketchfill.engine.revision import Revision
+from sketchfill.engine.rules.render import render
+from sketchfill.engine.run import Run
+from sketchfill.engine.summary import Summary, TooManyUnfilledError, summarize
+from sketchfill.expectations.export import suite_json
+from sketchfill.expectations.output import InvalidOutputError
+from sketchfill.tasks.stage import stage
+
+
+def _side_files(run: Run, revision: Revision, summary: Summary) -> dict[str, str | bytes]:
+    plan = revision.plan
+    # A plan that is only applied may be this very folder's, and has to stay as it is.
+    kept = plan if run.learn or run.saved is None else run.saved
+    return {
+        **kept.files(),
+        "summary.json": summary.model_dump_json(indent=2) + "\n",
+        "impute.py": render(plan.rules, plan.columns),
+        "expectations.json": suite_json(plan),
+        "report.html": report_page(revision, summary, run.settings.private),
+    }
+
+
+report = stage("report", _side_files)
+
+
+def leave_artifacts(summary: Summary, run: Run) -> None:
+    shown = summary.without(run.settings.private)
+    _artifact("rules", rules_markdown(shown), "The rules and their evidence")
+    if summary.output:
+        _artifact("cells", counts_markdown(shown), "The cells filled by each method")
+        _artifact("validation", validation_markdown(shown.validation), "The output's validation")
+        counts = ", ".join(f"{summary.cells(method):,} {method}" for method in Method)
+        get_run_logger().info("Published %s: %s.", summary.output, counts)
+
+
+def announce_drift(revision: Revision, run: Run) -> None:
+    if not revision.broken:
+        return
+    shown = summarize(revision).without(run.settings.private)
+    get_run_logger().warning("%d saved rule(s) no longer hold.", len(revision.broken))
+    announce("sketchfill.rule.drifted", run, shown.model_dump(mode="json", include={"changes"}))
+
+
+@contextmanager
+def gate_watched(run: Run, revision: Revision) -> Iterator[None]:
+    """If the output is turned down, say so in an event and in the run's artifacts."""
+    try:
+        yield
+    except (InvalidOutputError, TooManyUnfilledError) as error:
+        announce("sketchfill.validation.failed", run, {"reason": str(error)})
+        leave_artifacts(summarize(revision), run)
+        _artifact("validation", validation_markdown({}, str(error)), "The output's validation")
+        raise
+
+
+def announce(event: str, run: Run, payload: dict[str, Any]) -> None:
+    """Emit an event about the table. Runs that share a plan are about the same table."""
+    table = str(run.plan_file or run.dataset.place)
+    resource = {"prefect.resource.id": f"sketchfill.table.{table}", "prefect.resource.name": table}
+    emit_event(event, resource, payload={"source": str(run.dataset.place), **payload})
+
+
+def _artifact(key: str, markdown: str, description: str) -> None:
+    create_markdown_artifact(markdown, f"sketchfill-{key}", description)
