@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from sketchfill.engine.arrays import Floats
-from sketchfill.engine.precision import Precision
+from sketchfill.engine.precision import FLOAT32_ERROR, Precision
 
 
 class Kind(StrEnum):
@@ -43,11 +43,9 @@ class Column(BaseModel, frozen=True):
             return self.epsilon + blur
         return 4 * blur + (0 if self.precision.whole else self.precision.unit(values))
 
-    def noise(self, values: Floats, rounding: float) -> Floats:
-        """How far each value may be from the one that a formula saw: `rounding` units."""
+    def noise(self, values: Floats, units: float) -> Floats:
+        """How far each value may be from the one that a formula saw, had it been rounded."""
         if self.kind in (Kind.LABEL, Kind.FLAG):
             return np.zeros(np.shape(values))
-        stored = np.abs(values) * 2.0**-23 if self.precision.single else np.zeros(np.shape(values))
-        if not rounding:
-            return stored
-        return stored + np.maximum(rounding * self.precision.unit(values), self.epsilon or 0)
+        noise = np.maximum(units * self.precision.unit(values), self.epsilon or 0)
+        return noise + np.abs(values) * FLOAT32_ERROR if self.precision.single else noise

@@ -35,9 +35,6 @@ class Rounding:
     columns: frozenset[str] = frozenset()
     units: float = 0.5
 
-    def of(self, name: str) -> float:
-        return self.units if name in self.columns else 0.0
-
 
 class Arrangement(Rows):
     """`Rows` that can also name the neighbours of a few rows."""
@@ -178,9 +175,8 @@ class Evaluator:
     def _bound(self, expr: Expr, rounding: Rounding) -> Any:
         match expr:
             case Ref(name):
-                column, units = self.frame.columns[name], rounding.of(name)
-                noisy = units or column.precision.single
-                noise = column.noise(self._value(expr), units) if noisy else 0.0
+                column, noisy = self.frame.columns[name], name in rounding.columns
+                noise = column.noise(self._value(expr), rounding.units) if noisy else 0.0
                 return noise + self.errors[name][self.index] if name in self.errors else noise
             case Call("root", (gap, Number(low), Number(high))):
                 found, step = self._value(expr), (high - low) * 1e-7

@@ -13,6 +13,7 @@ from sketchfill.engine.formula.tree import (
     call,
     calls,
     rewrite,
+    substitute,
     walk,
     windows,
 )
@@ -77,7 +78,7 @@ def numeric_solution(formula: Formula, name: str, low: float, high: float) -> Ex
     """The column as a root to be sought between two bounds, where algebra has no answer."""
     if not _holds(formula.expr, Ref(name)) or windows(formula.expr) or calls(formula.expr, "root"):
         return None
-    expr = rewrite(_unrounded(formula.expr), lambda node: UNKNOWN if node == Ref(name) else None)
+    expr = substitute(_unrounded(formula.expr), Ref(name), UNKNOWN)
     return call("root", expr - Ref(formula.column), low, high)
 
 

@@ -173,3 +173,7 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
 
     over = expr.over and replace(expr.over, by=each(expr.over.by), order=each(expr.over.order))
     return Call(expr.function, each(expr.args), over)
+
+
+def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
+    return rewrite(expr, lambda node: new if node == old else None)

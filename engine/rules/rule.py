@@ -4,7 +4,8 @@ from typing import Annotated
 
 from pydantic import AfterValidator, BaseModel, Field
 
-from sketchfill.engine.formula.evaluate import Rounding
+from sketchfill.engine.arrays import Mask
+from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.tree import Expr, Formula, Over, Value, windows
@@ -69,14 +70,21 @@ class Derivation(Stated, frozen=True):
     """The share of rows on which rounding leaves no doubt."""
     free: bool = False
     """The column showed too few values to trust its number of decimals, so fills keep theirs."""
+    values: tuple[float, ...] = ()
+    """All the values of a column that takes only a few. Any other result is in doubt."""
 
 
 class Gap(BaseModel, frozen=True, extra="forbid"):
     """No row showed where between these two values a threshold lies."""
 
-    tested: FormulaText
+    tested: Annotated[str, AfterValidator(lambda text: _readable(f"x = {text}") and text)]
     low: float
     high: float
+
+    def holds(self, evaluator: Evaluator) -> Mask:
+        """The rows that fall in the gap."""
+        tested = evaluator.value(parse(f"x = {self.tested}").expr)
+        return (tested > self.low) & (tested < self.high)
 
 
 class Rule(Stated, frozen=True):

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from sketchfill.engine.arrays import Floats, Mask
+from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator
 from sketchfill.engine.formula.tree import Over
@@ -22,10 +22,30 @@ class Sample:
     frame: Frame
     unseen: Mask
     """The rows that only the Evaluator may look at."""
+    first: Mask
+    """False for a row that repeats an earlier one, and so is no further evidence."""
     arrangements: dict[Over, Arrangement] = field(default_factory=dict)
+    _known: dict[str, Floats] = field(default_factory=dict)
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.frame, arrangements=self.arrangements)
+
+    @cached_property
+    def open(self) -> Ints:
+        """The distinct rows that formulas may be fitted to."""
+        return np.flatnonzero(self.first & ~self.unseen)
+
+    @cached_property
+    def masked(self) -> Ints:
+        """The distinct rows that formulas are judged on."""
+        return np.flatnonzero(self.first & self.unseen)
+
+    def known(self, name: str) -> Floats:
+        """A column's observed values in ascending order."""
+        if name not in self._known:
+            values = self.frame[name][self.first]
+            self._known[name] = np.sort(values[np.isfinite(values)])
+        return self._known[name]
 
     @cached_property
     def distinct(self) -> dict[str, Floats]:
@@ -52,6 +72,7 @@ def mask(frame: Frame, seed: int = 0) -> Sample:
         # A sum, so that neither the order nor the names of the columns matter.
         content += pd.util.hash_array(np.nan_to_num(values, nan=np.pi) + 0.0)
     draw = pd.util.hash_array(content)
-    distinct = np.unique(draw) if len(frame) < 5000 else np.sort(draw)
-    count = int(len(distinct) * (0.4 if len(distinct) < SMALL_TABLE else 0.5) + 0.5)
-    return Sample(frame, draw < distinct[count] if count < len(distinct) else draw < 0)
+    first = ~pd.Index(draw).duplicated()
+    distinct = np.sort(draw[first])
+    count = round(len(distinct) * (0.4 if len(distinct) < SMALL_TABLE else 0.5))
+    return Sample(frame, draw < (distinct[count] if len(distinct) else 0), first)

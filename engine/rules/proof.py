@@ -1,0 +1,147 @@
+"""Make a rule of a formula that passed its trial, and check a saved rule on a new table."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from sketchfill.engine.columns import Kind
+from sketchfill.engine.formula.evaluate import Evaluator, Rounding
+from sketchfill.engine.formula.parse import MOST_NODES
+from sketchfill.engine.formula.show import show
+from sketchfill.engine.formula.solve import numeric_solution, solutions
+from sketchfill.engine.formula.tree import Formula, Value, size
+from sketchfill.engine.rules.agreement import Agreement, close_match, compare
+from sketchfill.engine.rules.lookups import fit_lookups
+from sketchfill.engine.rules.restoring import restore
+from sketchfill.engine.rules.rule import EXACT_SHARE, Derivation, Evidence, Rule
+from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
+from sketchfill.engine.rules.scope import (
+    failing_ends,
+    lapses,
+    proved_categories,
+    threshold_gaps,
+    too_many,
+    unseen_ranges,
+)
+from sketchfill.engine.rules.trial import Trial
+
+# With fewer distinct values, a column's cells can all lack a decimal by chance.
+FEW_VALUES = 30
+MOST_ROWS_SOLVED = 3000
+MOST_ROWS_SOUGHT = 400
+
+
+def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule:
+    """The evidence is the trial's. The scope, and the keys of a lookup, take in every row."""
+    whole, rounding = sample.evaluator(), trial.agreement.rounding
+    evidence = Evidence(
+        rows=int(trial.counted.sum()), matched=int((trial.agreement.hit & trial.counted).sum())
+    )
+    stated = proposer == "user"
+    formula = trial.formula if stated else fit_lookups(whole, trial.formula, rounding)
+    agreement = compare(whole, formula, rounding)
+    gaps = [] if stated else threshold_gaps(whole, formula, agreement)
+    between = np.any([gap.holds(whole) for gap in gaps], axis=0)
+    clear = replace(agreement, checked=agreement.checked & ~between, hit=agreement.hit & ~between)
+    exact = min(evidence.share, clear.share) >= EXACT_SHARE
+    gaps += [] if stated else unseen_ranges(whole, formula, agreement)
+    index = trial.index[trial.counted]
+    return Rule(
+        formula=show(formula),
+        evidence=evidence,
+        exact=exact,
+        proposer=proposer,
+        sketch=sketch,
+        rounded=tuple(sorted(rounding.columns)),
+        units=rounding.units,
+        categories=_held(proved_categories(sample, formula, clear)) if exact else {},
+        gaps=(*gaps, *failing_ends(whole, formula, clear)),
+        derivations=tuple(
+            _derivations(sample, whole.at(index[:MOST_ROWS_SOLVED]), formula, rounding, exact)
+        ),
+        lapses=tuple((first, last) for first, last, _ in lapses(sample.frame.rows, agreement)),
+    )
+
+
+def recheck(sample: Sample, rule: Rule) -> Rule | None:
+    """The rule as it stands on this table, or None if it has stopped holding."""
+    agreement = compare(sample.evaluator(), rule.tree, rule.rounding)
+    if not agreement.checked.any():
+        return rule.model_copy(update={"checked": False})
+    stretches = lapses(sample.frame.rows, agreement)
+    if _broken(rule, agreement) or any(misses >= 3 for *_, misses in stretches):
+        return None
+    verdicts = proved_categories(sample, rule.tree, agreement) if rule.exact else {}
+    categories = {
+        name: dict.fromkeys(seen, True) | verdicts.get(name, {})
+        for name, seen in rule.categories.items()
+    }
+    spans = tuple((first, last) for first, last, _ in stretches)
+    return rule.model_copy(update={"categories": _held(categories), "lapses": spans})
+
+
+def _broken(rule: Rule, agreement: Agreement) -> bool:
+    usual = min(EXACT_SHARE, rule.evidence.share)
+    return bool(too_many(agreement.missed.sum(), agreement.checked.sum(), usual))
+
+
+def _held(verdicts: dict[str, dict[Value, bool]]) -> dict[str, tuple[Value, ...]]:
+    return {
+        name: tuple(sorted((value for value, holds in values.items() if holds), key=str))
+        for name, values in verdicts.items()
+    }
+
+
+def _derivations(
+    sample: Sample, rows: Evaluator, formula: Formula, rounding: Rounding, exact: bool
+) -> Iterator[Derivation]:
+    for name in sorted(formula.names):
+        column, known = sample.frame.columns[name], sample.known(name)
+        if len(known) == 0 or (column.kind is Kind.LABEL and name != formula.column):
+            continue
+        found, judged = solutions(formula, name), rows
+        if not found and len(sample.distinct[name]) > 2:
+            margin = (known[-1] - known[0]) / 4
+            low = known[0] - margin if known[0] < 0 else max(known[0] - margin, known[0] / 2)
+            if sought := numeric_solution(formula, name, float(low), float(known[-1] + margin)):
+                found, judged = [sought], rows.at(np.asarray(rows.index)[:MOST_ROWS_SOUGHT])
+        for expr in found:
+            solved = Formula(name, expr)
+            if size(expr) < MOST_NODES and (
+                derivation := _judged(sample, judged, solved, rounding, exact, solved == formula)
+            ):
+                yield derivation
+
+
+def _judged(
+    sample: Sample, rows: Evaluator, solved: Formula, rounding: Rounding, exact: bool, own: bool
+) -> Derivation | None:
+    """The derivation with its own evidence, unless it does little better than a guess."""
+    column, distinct = sample.frame.columns[solved.column], sample.distinct[solved.column]
+    few = len(sample.known(column.name)) >= SMALL_TABLE and len(distinct) <= MOST_CATEGORIES
+    free = column.kind is Kind.NUMBER and not rounding.columns and not column.precision.whole
+    free = free and len(distinct) < FEW_VALUES and not few
+    restored, expected = restore(rows, solved, rounding, free), rows.frame[column.name][rows.index]
+    known = np.isfinite(restored.values + expected)
+    if not known.any():
+        return None
+    right = close_match(restored.values, expected, column.tolerance(expected))
+    errors = np.abs(restored.values - expected)[known] * (column.kind is not Kind.LABEL)
+    sure = known & restored.sure
+    evidence = Evidence(rows=int(sure.sum()), matched=int((sure & right).sum()))
+    # The rule's exceptions were counted already; a derivation fails by adding many of its own.
+    reliable = evidence.matched > 0 and not too_many(
+        evidence.rows - evidence.matched, evidence.rows
+    )
+    if not (own or reliable or np.quantile(errors, 0.9) < 0.3 * expected[known].std()):
+        return None
+    return Derivation(
+        formula=show(solved),
+        evidence=evidence,
+        exact=exact and reliable,
+        slack=float(np.quantile(errors, EXACT_SHARE, method="higher")),
+        sure_share=round(float(sure.sum() / known.sum()), 2),
+        free=free,
+        values=tuple(np.sort(distinct).tolist()) if few and column.kind is Kind.NUMBER else (),
+    )

@@ -1,0 +1,138 @@
+"""Run a formula on masked rows, and state what it has to meet there."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.columns import Kind
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import Formula, Over, Ref, call, windows
+from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
+from sketchfill.engine.rules.restoring import restore
+from sketchfill.engine.rules.rule import EXACT_SHARE
+from sketchfill.engine.rules.sample import Sample
+from sketchfill.engine.rules.scope import threshold_gaps
+
+
+@dataclass(frozen=True)
+class Bar:
+    """What a formula has to reach."""
+
+    matched: float
+    telling: float
+    """The share matched where a trivial guess fails."""
+    restored: float
+    """The share of cells that come back within tolerance, and not just within rounding."""
+    bits: float
+    """How unlikely the matches must be by chance: 20 bits is one in a million."""
+
+
+EXACT = Bar(matched=EXACT_SHARE, telling=0.9, restored=0.97, bits=20)
+APPROXIMATE = Bar(matched=0.75, telling=0.6, restored=0, bits=24)
+# One formula that nothing was fitted for has far less room to be lucky.
+STATED = Bar(matched=0.75, telling=0.6, restored=0, bits=4)
+# With fewer bits than this to a match, a mere trend matches most rows.
+SHARP_BITS, BLUNT_SHARE = 4, 0.95
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    name: str
+    values: Floats
+    """One for each masked row; NaN where the row does not count."""
+    measure: Literal["mean", "sum"]
+    least: float
+    failure: str
+
+
+@dataclass(frozen=True, eq=False)
+class Trial:
+    formula: Formula
+    index: Ints
+    """The places of the masked rows in the sample."""
+    agreement: Agreement
+    counted: Mask
+    checks: tuple[Check, ...]
+
+
+def evaluate(trial: Trial) -> tuple[Check, ...]:
+    """The checks that the trial fails."""
+    measures = {"mean": np.nanmean, "sum": np.nansum}
+    return tuple(c for c in trial.checks if not measures[c.measure](c.values) >= c.least)
+
+
+def execute(
+    sample: Sample,
+    formula: Formula,
+    bar: Bar = EXACT,
+    index: Ints | None = None,
+    evaluator: Evaluator | None = None,
+) -> Trial:
+    """Try the formula on the masked rows, or on these. Its rounding is read off the open ones."""
+    whole = evaluator or sample.evaluator()
+    index = sample.masked if index is None else index
+    fitted, rows = whole.at(sample.open[:: len(sample.open) // 4000 + 1]), whole.at(index)
+    learnt = best_agreement(fitted, formula)
+    agreement = compare(rows, formula, learnt.rounding)
+    counted = agreement.checked
+    # Rows between the two sides of a threshold are never labelled exact, so a few can be excused.
+    gaps = [] if bar is STATED else threshold_gaps(fitted, formula, learnt)
+    between = np.any([gap.holds(rows) for gap in gaps], axis=0)
+    if np.mean(between) <= 0.1:
+        counted = counted & ~between
+    checks = _checks(sample, rows, formula, agreement, counted, bar)
+    return Trial(formula, index, agreement, counted, checks)
+
+
+def _checks(
+    sample: Sample, rows: Evaluator, formula: Formula, agreement: Agreement, counted: Mask, bar: Bar
+) -> tuple[Check, ...]:
+    column, expected, hit = sample.frame.columns[formula.column], agreement.expected, agreement.hit
+    if counted.sum() < 2:
+        return (Check("rows", counted * 1.0, "sum", 2, "too few rows have all of its columns"),)
+
+    def share(name: str, passed: Mask, among: Mask, least: float, what: str) -> list[Check]:
+        failure = f"it {what}: {passed[among].sum():,} of {among.sum():,}, short of {least:.0%}"
+        check = Check(name, np.where(among, passed, np.nan), "mean", least, failure)
+        return [check] if least and among.any() else []
+
+    def beyond(guess: Floats) -> Mask:
+        return counted & ~close_match(guess, expected, agreement.allowed) & ~np.isnan(guess)
+
+    known = sample.known(formula.column)
+    values, counts = np.unique(known, return_counts=True)
+    uncommon = beyond(np.full(len(expected), values[counts.argmax()]))
+    overs = dict.fromkeys([Over(), *(node.over for node in windows(formula.expr))])
+    changed = np.all(
+        [beyond(rows.value(call("lag", Ref(formula.column), over=over))) for over in overs], axis=0
+    )
+    bits = _surprise(sample, formula.column, agreement)
+    sharp = bar is STATED or (uncommon.any() and bits[uncommon].mean() >= SHARP_BITS)
+    restored = restore(rows, formula, agreement.rounding).values
+    restored_hit = close_match(restored, expected, column.tolerance(expected))
+    least = bar.matched if sharp else max(bar.matched, BLUNT_SHARE)
+    earned = np.where(counted, bits * (hit & uncommon), np.nan)
+    return (
+        *share("matched", hit, counted, least, "matches too few rows"),
+        *share("uncommon", hit, uncommon, bar.telling, "misses the less common values"),
+        *share("changed", hit, changed, bar.telling, "misses the rows where the column changes"),
+        *share("restored", restored_hit, counted, bar.restored, "is too coarse to restore cells"),
+        Check("surprise", earned, "sum", bar.bits, "so few matches could be a coincidence"),
+    )
+
+
+def _surprise(sample: Sample, name: str, agreement: Agreement) -> Floats:
+    """For each row, how unlikely it is in bits that another row's value would match as well."""
+    column, known = sample.frame.columns[name], sample.known(name)
+    expected, allowed = agreement.expected, agreement.allowed
+    near = np.searchsorted(known, expected + allowed, "right")
+    near -= np.searchsorted(known, expected - allowed, "left")
+    if column.kind is Kind.LABEL:
+        return -np.log2(np.maximum(near, 1) / len(known))
+    # A small table has no repeats to count, but its values still have only so many digits.
+    unit = column.precision.unit(expected)
+    with np.errstate(all="ignore"):
+        band = np.maximum(2 * allowed, unit) / (known[-1] - known[0] + unit)
+    return -np.log2(np.clip(np.fmax((near - 1) / len(known), band), 2.0**-20, 1))

@@ -1,0 +1,59 @@
+"""Whether a formula makes sense for a table, before any row is computed."""
+
+from collections.abc import Mapping
+
+from sketchfill.engine.columns import Column, Kind
+from sketchfill.engine.errors import FormulaError, unknown
+from sketchfill.engine.formula.language import FUNCTIONS
+from sketchfill.engine.formula.show import show
+from sketchfill.engine.formula.tree import Call, Expr, Formula, Ref, Text, calls
+
+# These hand a value on as it is, so it may be text.
+PASSING = ("where", "coalesce", "lag", "group_first", "group_pick")
+
+
+def check_formula(
+    formula: Formula, columns: Mapping[str, Column], about: str | None = None
+) -> None:
+    """Raise a `FormulaError` that says what is wrong, if anything is."""
+    for name in sorted(formula.names - columns.keys()):
+        raise FormulaError(unknown("column", name, columns))
+    if about is not None and about not in formula.names:
+        raise FormulaError(f"The formula does not mention {about!r}.")
+    for name in sorted(formula.names):
+        if columns[name].kind is Kind.OPAQUE:
+            raise FormulaError(f"{name!r} holds nested or binary values, which no formula can use.")
+    if _reads_itself(formula.expr, Ref(formula.column)):
+        raise FormulaError(f"{formula.column!r} is computed from its own value in the same row.")
+    for node in calls(formula.expr):
+        function = FUNCTIONS[node.function]
+        if not function.steady and node.function not in PASSING:
+            computed = (a for place, a in enumerate(node.args) if not function.literal(place))
+            for text in (arg for arg in computed if _is_text(arg, columns)):
+                raise FormulaError(
+                    f"{show(text, brief=True)} is text, so it cannot be computed with."
+                )
+        for key in node.over.order if node.over else ():
+            if _is_text(key, columns):
+                raise FormulaError(
+                    f"Rows can be ordered by a number or a time, not by {show(key)}."
+                )
+
+
+def _is_text(expr: Expr, columns: Mapping[str, Column]) -> bool:
+    if isinstance(expr, Call) and expr.function in PASSING:
+        passed = expr.args[1:] if expr.function == "where" else expr.args[:1]
+        return any(_is_text(arg, columns) for arg in passed)
+    return isinstance(expr, Text) or (
+        isinstance(expr, Ref) and columns[expr.name].kind is Kind.LABEL
+    )
+
+
+def _reads_itself(expr: Expr, subject: Ref) -> bool:
+    if not isinstance(expr, Call):
+        return expr == subject
+    keys = (*expr.over.by, *expr.over.order) if expr.over else ()
+    elsewhere = expr.function == "others_sum" or (
+        expr.function == "lag" and show(expr.args[-1]) != "0"
+    )
+    return any(_reads_itself(arg, subject) for arg in (keys if elsewhere else (*keys, *expr.args)))

@@ -1,0 +1,91 @@
+"""The rows that break a rule, and the fills that are in doubt because of them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.formula.evaluate import Arrangement, Evaluator, reaches
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.rules.agreement import compare
+from sketchfill.engine.rules.chain import BREAKS, SURE, Chain
+from sketchfill.engine.rules.rule import Rule
+
+
+@dataclass(frozen=True, eq=False)
+class Violation:
+    rule: Rule
+    rows: Ints
+    """Positions in the table."""
+    observed: Floats
+    computed: Floats
+
+
+def violations(frame: Frame, rules: Iterable[Rule]) -> list[Violation]:
+    """For each rule that some rows break, those rows."""
+    evaluator, found = Evaluator(frame), []
+    for rule in rules:
+        if rule.names <= frame.values.keys():
+            agreement = compare(evaluator, rule.tree, rule.rounding)
+            if (missed := agreement.missed).any():
+                observed, computed = agreement.expected[missed], agreement.computed[missed]
+                found.append(Violation(rule, frame.rows[missed], observed, computed))
+    return found
+
+
+def doubt_broken_rows(chain: Chain, rules: Sequence[Rule]) -> None:
+    """Take the exact label from fills in a row that breaks a rule, or next to one in a window."""
+    filled = {name: chain.holes[name] for name in chain.errors}
+    sure = {n: h.index[(h.doubt == SURE) & (h.step >= 0)] for n, h in filled.items()}
+    if not any(map(len, sure.values())):
+        return
+    whole, broken = chain.evaluator(certain=True), np.zeros(len(chain.observed), dtype=bool)
+    touched = np.zeros(len(broken), dtype=bool)
+    for index in sure.values():
+        touched[index] = True
+    rows, shaken = whole.at(index := np.flatnonzero(touched)), []
+    for rule in rules:
+        if not rule.exact or not rule.names <= chain.observed.values.keys():
+            continue
+        if not rule.across_rows:
+            broken[index] |= compare(rows, rule.tree, rule.rounding).missed
+            continue
+        broken |= (missed := compare(whole, rule.tree, rule.rounding).missed)
+        own = [number for number, step in enumerate(chain.steps) if step.rule is rule]
+        for name in rule.names & filled.keys():
+            holes = filled[name]
+            theirs = holes.index[np.isin(holes.step, own)]
+            shaken.append((name, theirs[_shaken(chain, whole, rule, name, missed)[theirs]]))
+    for name, doubtful in [*shaken, *((n, places[broken[places]]) for n, places in sure.items())]:
+        chain.doubt(name, doubtful, BREAKS)
+
+
+def _shaken(chain: Chain, whole: Evaluator, rule: Rule, name: str, missed: Mask) -> Mask:
+    shaken = np.zeros(len(missed), dtype=bool)
+    for over in rule.windows:
+        rows = whole.arranged(over)
+        if "group" in reaches(rule.expression):
+            shaken[rows.index] |= _unproven_groups(chain, rule, rows, missed)
+        else:
+            shaken[rows.index] |= _runs_beside(rows, chain.observed.holes(name), missed)
+    return shaken
+
+
+def _unproven_groups(chain: Chain, rule: Rule, rows: Arrangement, missed: Mask) -> Mask:
+    """Groups that break the rule, and those at the table's ends that nothing shows to be whole."""
+    hit = compare(Evaluator(chain.observed), rule.tree, rule.rounding).hit
+    ends = np.isin(rows.group, rows.group[rows.rank[[0, -1]]])
+    shown, fails = (rows.total(np.maximum, mask[rows.index] * 1.0) > 0 for mask in (hit, missed))
+    return fails | (ends & ~shown)
+
+
+def _runs_beside(rows: Arrangement, holes: Mask, missed: Mask) -> Mask:
+    """Each run of holes that holds or touches a miss: it does not meet its other anchor."""
+    hole, miss = holes[rows.index], missed[rows.index]
+    inside = rows.place[1:] > 0
+    near = miss.copy()
+    near[1:] |= miss[:-1] & inside
+    near[:-1] |= miss[1:] & inside
+    run = np.cumsum(~hole | (rows.place == 0))
+    return hole & np.isin(run, run[hole & near])

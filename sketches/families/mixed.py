@@ -1,0 +1,47 @@
+"""Sums of products, quotients and simple functions: `qty * price * (1 - discount) + fee`."""
+
+from collections.abc import Iterator
+
+from sketchfill.engine.formula.tree import Expr, Ref, call
+from sketchfill.sketches.search.bank import Bank, bank_of, crossed, defined, joined, mapped, paired
+from sketchfill.sketches.search.sparse import choose, grown, settle
+from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.terms import factors, indicators, pair_bank, plain_terms
+
+
+def mixed_forms(study: Study) -> Iterator[Expr]:
+    if not study.numeric:
+        return
+    tests = bank_of(study.probe, indicators(study))
+    near = bank_of(study.probe, [Ref(name) for name in study.related(6)])
+    bank = joined(pair_bank(study, 24), _functions(study), tests, crossed("multiply", near, tests))
+    fit = choose(study, bank, most=12)
+    yield from settle(study, fit)
+    growth = joined(bank_of(study.probe, factors(study, 40)), tests)
+    for _ in range(2):
+        if fit.left > 0.5:
+            return
+        before = fit.left
+        bank, fit = grown(study, bank, fit, growth, most=12)
+        yield from settle(study, fit)
+        if fit.left > 0.7 * before:
+            return
+
+
+def _functions(study: Study) -> Bank:
+    plain = bank_of(study.probe, plain_terms(study))
+    related = [Ref(name) for name in study.related(10)]
+    near = bank_of(study.probe, related)
+    others: list[Expr] = [call("max", x, 0) for x in related] + [x**3 for x in related[:3]]
+    squares = bank_of(study.probe, [x**2 for x in related[:6]])
+    return joined(
+        *(defined(mapped(name, plain), plain) for name in ("log", "log10", "sqrt", "abs")),
+        defined(mapped("exp", near), near),
+        defined(bank_of(study.probe, [1 / x for x in related]), near),
+        defined(bank_of(study.probe, [call("log", 1 + x) for x in related]), near),
+        bank_of(study.probe, others),
+        paired("min", near),
+        paired("max", near),
+        mapped("abs", paired("subtract", near)),
+        mapped("sqrt", paired("add", squares)),
+    )

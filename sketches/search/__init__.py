@@ -1,0 +1,1 @@
+"""The formula search: the machinery that its families share."""

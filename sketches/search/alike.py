@@ -1,0 +1,152 @@
+"""Find the keys whose groups have something in common, by comparing rows that share a key."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import pandas as pd
+
+from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.formula.evaluate import Rounding
+from sketchfill.engine.formula.tree import Expr, Ref, call, names
+from sketchfill.sketches.search.study import Study
+
+MOST_KEYS, MOST_PAIRS, FEWEST_PAIRS, BEAM = 24, 150, 4, 2
+Keys = tuple[Expr, ...]
+# For pairs of rows: how often each quantity agrees, and how near it comes to agreeing.
+Scorer = Callable[[Ints, Ints], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Likeness:
+    keys: Keys
+    quantity: int
+    agreement: float
+    groups: int
+
+
+@dataclass(frozen=True)
+class Constant:
+    """Within each group of these keys, `target = rebuild(a constant)`."""
+
+    keys: Keys
+    form: str
+    other: Expr | None
+    agreement: float
+
+
+def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Likeness]:
+    """Try each key, then add keys to the most promising. The coarsest that agree come first."""
+    keys = _keys(study, discrete)
+    codes = {key: pd.factorize(study.rows.value(key))[0] for key in keys}
+    found: list[Likeness] = []
+    beam: list[tuple[Keys, Ints]] = [((), np.zeros(study.rows.size, dtype=np.int64))]
+    tried: set[frozenset[Expr]] = set()
+    for _ in range(3):
+        scored = []
+        for chosen, key, group in _extensions(beam, codes, tried):
+            first, second, groups = _pairs(group)
+            if len(first) >= max(FEWEST_PAIRS, len(group) / 50):
+                agreement, nearness = score(first, second)
+                agreeing = np.flatnonzero(agreement >= 0.9)
+                found += [Likeness((*chosen, key), q, agreement[q], groups) for q in agreeing]
+                scored.append((nearness.max(initial=0), (*chosen, key), group))
+        if any(likeness.agreement == 1 and discrete is False for likeness in found):
+            break
+        scored.sort(key=lambda entry: -entry[0])
+        beam = [(chosen, group) for nearness, chosen, group in scored[:BEAM] if nearness > 0.03]
+    return sorted(found, key=lambda f: (f.agreement < 0.985, f.groups, len(f.keys), -f.agreement))
+
+
+def _keys(study: Study, discrete: bool) -> list[Expr]:
+    survey = study.survey
+    usable = [n for n in study.usable(survey.keys) if survey.discrete(n) or not discrete]
+    related = [name for name in study.related(4) if name in usable]
+    keys: list[Expr] = [Ref(name) for name in dict.fromkeys([*usable[:MOST_KEYS], *related])]
+    parts = ("year", "month", "weekday")
+    return keys + [call(part, survey.local(time)) for time in study.times[:1] for part in parts]
+
+
+def _extensions(
+    beam: list[tuple[Keys, Ints]], codes: dict[Expr, Ints], tried: set[frozenset[Expr]]
+) -> Iterator[tuple[Keys, Expr, Ints]]:
+    for chosen, group in beam:
+        for key, code in codes.items():
+            if key not in chosen and (together := frozenset({*chosen, key})) not in tried:
+                tried.add(together)
+                yield chosen, key, np.where((code < 0) | (group < 0), -1, group * len(code) + code)
+
+
+def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
+    """Some pairs of rows from the same group, and the number of groups."""
+    order = np.argsort(group, kind="stable")
+    ordered = group[order]
+    same = np.flatnonzero((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0))
+    chosen = same[:: len(same) // MOST_PAIRS + 1]
+    return order[chosen], order[chosen + 1], len(group) - len(same)
+
+
+@lru_cache(maxsize=1)
+def constants(study: Study) -> list[Constant]:
+    """The groups in which the target is constant, or its ratio to or distance from a term."""
+    forms, quantities = zip(*_quantities(study), strict=True)
+    values = np.array([study.rows.value(quantity) for quantity in quantities])
+    rounding = Rounding(frozenset({study.name}))
+    noise = np.array([study.rows.error(quantity, rounding) for quantity in quantities])
+    noise = noise * 1.5 + 1e-9 * np.abs(values)
+    noise[0] = 0
+    usual, counts = np.unique(study.y, return_counts=True)
+    uncommon = study.y != usual[counts.argmax()]
+
+    def compared(first: Ints, second: Ints) -> tuple[Floats, Floats, Floats]:
+        telling = uncommon[first] | uncommon[second]
+        first, second = first[telling], second[telling]
+        gaps = np.abs(values[:, first] - values[:, second])
+        return gaps, noise[:, first] + noise[:, second], np.isfinite(gaps).sum(axis=1) + 1e-9
+
+    anyhow = np.arange(min(study.rows.size, 2 * MOST_PAIRS) - 1)
+    gaps, slack, count = compared(anyhow, anyhow + 1)
+    small = (
+        np.sort(gaps, axis=1)[np.arange(len(gaps)), (count // 20).astype(int)] if gaps.size else 0
+    )
+    near_anyhow = (gaps <= np.maximum(slack, np.c_[small])).sum(axis=1) / count
+    telling = (gaps <= slack).sum(axis=1) / count < 0.8
+
+    def score(first: Ints, second: Ints) -> tuple[Floats, Floats]:
+        gaps, slack, count = compared(first, second)
+        enough = telling & (count >= FEWEST_PAIRS)
+        near = (gaps <= np.maximum(slack, np.c_[small])).sum(axis=1) / count - near_anyhow
+        return (gaps <= slack).sum(axis=1) / (count - 1e-9 + ~enough) * enough, near * enough
+
+    found = likenesses(study, score)
+    plain = {likeness.keys for likeness in found if likeness.quantity == 0}
+    return [
+        Constant(f.keys, *forms[f.quantity], f.agreement)
+        for f in found
+        if f.quantity == 0 or not (f.keys in plain or _within(forms[f.quantity][1], f.keys))
+    ]
+
+
+def _within(other: Expr | None, keys: Keys) -> bool:
+    return other is not None and all(Ref(name) in keys for name in names(other))
+
+
+def _quantities(study: Study) -> Iterator[tuple[tuple[str, Expr | None], Expr]]:
+    y = study.target
+    yield ("value", None), y
+    if not study.numeric:
+        return
+    if study.name in study.survey.times:
+        yield from ((("offset", Ref(time)), y - Ref(time)) for time in study.times)
+        return
+    related = [Ref(name) for name in study.related(12)]
+    for x in related:
+        yield ("rate", x), y / x
+        yield ("offset", x), y - x
+        yield ("inverse", x), y * x
+        if study.survey.span(study.name)[0] < 0:
+            yield from ((("change", x), (y + whole) / x) for whole in (1, 100))
+    for place, a in enumerate(related[:4]):
+        for b in related[place + 1 : 4]:
+            yield from ((("rate", term), y / term) for term in (a * b, a / b, b / a))

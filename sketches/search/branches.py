@@ -1,0 +1,166 @@
+"""Cover a column's rows with a few simple formulas, before asking which row gets which."""
+
+from collections.abc import Iterator, Sequence
+from itertools import combinations
+
+import numpy as np
+
+from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.formula.tree import Expr, Number, Text, call, names, windows
+from sketchfill.sketches.search.bank import Bank, bank_of, joined
+from sketchfill.sketches.search.sparse import Fit, choose, grown, settle
+from sketchfill.sketches.search.stepwise import quantile
+from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.terms import factors, pair_bank
+from sketchfill.sketches.search.tidy import length
+
+MOST_FORMULAS, MOST_CONSTANTS, FEWEST_ROWS = 10, 24, 3
+
+
+def constant(branch: Expr) -> bool:
+    return isinstance(branch, Number | Text)
+
+
+def cover(study: Study, known: Sequence[Expr], thorough: bool) -> list[Expr]:
+    """Branches, each the formula that gives the most of the rows that the others leave."""
+    branches: list[Expr] = []
+    left = np.ones(study.rows.size, dtype=bool)
+    while left.sum() >= FEWEST_ROWS and len(branches) < MOST_CONSTANTS:
+        computed = [branch for branch in branches if not constant(branch)]
+        best, most = None, 0.0
+        for branch in _proposals(study, left, known, computed, thorough):
+            hits = (_hits(study, branch) & left).sum()
+            # Any line passes through a few rows, so a longer formula has to give more of them.
+            worth = hits - 1.5 * (length(branch) - 1) * (not constant(branch))
+            if hits >= FEWEST_ROWS and worth > most:
+                best, most = branch, worth
+            if most >= 0.6 * left.sum():
+                break
+        if best is None or most < left.sum() / MOST_CONSTANTS * (1 if constant(best) else 2):
+            break
+        branches.append(best)
+        left &= ~_hits(study, best)
+    return _merged(study, _needed(study, branches))
+
+
+def _hits(study: Study, branch: Expr) -> Mask:
+    return study.rows.value(branch) == study.y if constant(branch) else study.hits(branch)
+
+
+def hit_matrix(study: Study, branches: Sequence[Expr]) -> Mask:
+    return np.array([_hits(study, branch) for branch in branches]).reshape(-1, study.rows.size)
+
+
+def _proposals(
+    study: Study, left: Mask, known: Sequence[Expr], computed: Sequence[Expr], thorough: bool
+) -> Iterator[Expr]:
+    yield from known
+    values, counts = np.unique(study.y[left], return_counts=True)
+    yield study.survey.literal(float(values[counts.argmax()]))
+    if not study.numeric or len(computed) >= MOST_FORMULAS or left.sum() < 2 * FEWEST_ROWS:
+        return
+    if not computed and counts.max() >= left.sum() / 8 and len(values) <= MOST_CONSTANTS:
+        return
+    extra = list(dict.fromkeys(w for branch in [*known, *computed] for w in windows(branch)))
+    rest = study.on(study.index[left])
+    if computed:
+        # The branches of one rule tend to be made of the same columns.
+        near = rest.within(frozenset().union(*map(names, computed)))
+        yield from fitted(near, extra)
+        yield from _common_ratio(near, _bank(near, extra))
+        for part in _ends(near):
+            yield from fitted(near.on(part), extra)
+    yield from _common_ratio(rest, _bank(rest, extra))
+    if not left.all():
+        yield from fitted(rest, extra)
+    if thorough:
+        for part in [*_ends(rest), *_kinds(rest)]:
+            yield from fitted(rest.on(part), extra)
+
+
+def _bank(study: Study, extra: Sequence[Expr]) -> Bank:
+    return joined(pair_bank(study, 7), bank_of(study.probe, extra))
+
+
+def fitted(study: Study, extra: Sequence[Expr]) -> Iterator[Expr]:
+    if len(study.pool) < 2 * FEWEST_ROWS:
+        return
+    bank = _bank(study, extra)
+    fit = choose(study, bank, most=8)
+    if 1e-4 < fit.left < 0.1:
+        _, better = grown(study, bank, fit, bank_of(study.probe, factors(study, 7)))
+        fit = better if better.left < fit.left / 2 else fit
+    if fit.left < 0.1:
+        yield from settle(study, fit)
+
+
+def _ends(study: Study) -> list[Ints]:
+    """The rows with the lowest values and those with the highest, which tend to share a band."""
+    order = study.index[np.argsort(study.y, kind="stable")]
+    count = max(12, len(order) // 8)
+    return [order[:count], order[-count:]] if len(order) > count else []
+
+
+def _kinds(study: Study) -> list[Ints]:
+    """The largest class of each of the smallest categories."""
+    parts = []
+    for name in sorted(study.categories, key=study.survey.count)[:4]:
+        values = study.whole.frame[name][study.index]
+        kinds, counts = np.unique(values, return_counts=True)
+        if counts.max() < 0.95 * len(values):
+            parts.append(study.index[values == kinds[counts.argmax()]])
+    return parts
+
+
+def _common_ratio(study: Study, bank: Bank) -> Iterator[Expr]:
+    """The term of which the target is most often one multiple, however few rows those are."""
+    y = study.probe.value(study.target)
+    if not len(bank) or len(np.unique(y)) < 2 * FEWEST_ROWS:
+        return
+    # Equal targets would agree on any term that happens to be equal too.
+    _, distinct = np.unique(y, return_index=True)
+    y, values = y[distinct], bank.values[:, distinct]
+    with np.errstate(all="ignore"):
+        ratio = np.where(y == 0, np.nan, y / values)
+        slack = np.abs(study.allowed(y) / values)
+    order = np.argsort(ratio, axis=1)
+    ratio, slack = (np.take_along_axis(a, order, axis=1) for a in (ratio, slack))
+    span = max(FEWEST_ROWS, len(y) // 12)
+    with np.errstate(all="ignore"):
+        width = (ratio[:, span:] - ratio[:, :-span]) / (slack[:, span:] + slack[:, :-span])
+        sharp = slack[:, span:] < 0.01 * np.abs(ratio[:, span:])
+    tight = ((width <= 1) & sharp).sum(axis=1) - bank.cost / 100
+    if tight[best := int(tight.argmax())] <= 0:
+        return
+    ends = np.flatnonzero((width[best] <= 1) & sharp[best])
+    slope, term = ratio[best, ends[width[best, ends].argmin()] + span // 2], bank.term(best)
+    errors = np.abs(study.y - slope * study.rows.value(term))
+    near = errors <= 2 * study.allowed(study.y) + quantile(slack[best, ends], 0.5) * np.abs(
+        study.y / slope
+    )
+    yield from settle(study.on(study.index[near]), Fit((term,), np.array([0.0, slope]), 0.0))
+
+
+def _needed(study: Study, branches: list[Expr]) -> list[Expr]:
+    """Without the branches whose rows the others give too. Constants go first."""
+    for branch in sorted(branches, key=lambda branch: not constant(branch)):
+        others = [other for other in branches if other != branch]
+        if (_hits(study, branch) & ~hit_matrix(study, others).any(axis=0)).sum() < FEWEST_ROWS:
+            branches = others
+    return branches
+
+
+def _merged(study: Study, branches: list[Expr]) -> list[Expr]:
+    """Branches that meet where they cross are one: a cap, a floor or a change of rate."""
+    for a, b in combinations(branches, 2):
+        if constant(a) and constant(b):
+            continue
+        either = _hits(study, a) | _hits(study, b)
+        others = [branch for branch in branches if branch not in (a, b)]
+        only = either & ~hit_matrix(study, others).any(axis=0)
+        fewest = min((_hits(study, a) & only).sum(), (_hits(study, b) & only).sum())
+        for extreme in ("max", "min"):
+            merged = call(extreme, *sorted([a, b], key=constant))
+            if (only & ~study.hits(merged)).sum() <= fewest // 25:
+                return _merged(study, [merged, *others])
+    return branches

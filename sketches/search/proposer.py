@@ -1,0 +1,115 @@
+"""The search as a proposer: each attempt is one round of families, cheapest first."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.errors import FormulaError
+from sketchfill.engine.formula.show import show
+from sketchfill.engine.formula.solve import solutions
+from sketchfill.engine.formula.tree import Formula
+from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
+from sketchfill.engine.rules.trial import APPROXIMATE, EXACT, Bar, evaluate, execute
+from sketchfill.sketches.attempt import Inquiry, Rejection, Sketch
+from sketchfill.sketches.families import ROUNDS, Family
+from sketchfill.sketches.families.cases import cases, cases_around, holds_in_part
+from sketchfill.sketches.search.candidate import NEAR, Candidate, judged, mended
+from sketchfill.sketches.search.study import Study
+
+FEWEST_ROWS = 3
+
+
+@dataclass(eq=False)
+class Search:
+    study: Study
+    rounds: tuple[tuple[Family, ...], ...] = ROUNDS
+    known: frozenset[str] = frozenset()
+    """Formulas that are not to be proposed: those in the plan already, or turned down."""
+    candidates: list[Candidate] = field(default_factory=list)
+    name: str = "search"
+    _seen: set[Formula] = field(default_factory=set)
+    _follow_ups: int = 3
+
+    def sketch(self, inquiry: Inquiry) -> Sketch:
+        families = self._round(len(inquiry.rejections))
+        with np.errstate(all="ignore"):
+            best = self._exact(inquiry, families) or self._nearest(inquiry)
+        if best is None:
+            return Sketch(f"Tried {_listed(families)}.")
+        return Sketch(f"Found among {best.family}.", best.formula)
+
+    def code(self, inquiry: Inquiry, sketch: Sketch) -> Formula:
+        if len(self.study.pool) < FEWEST_ROWS:
+            raise FormulaError("it has too few values to find a formula from")
+        if sketch.formula is None:
+            raise FormulaError("no formula fits its values")
+        return sketch.formula
+
+    def reflect(self, inquiry: Inquiry, rejection: Rejection) -> str:
+        following = self._round(len(inquiry.rejections) + 1)
+        done = inquiry.last_chance or not following
+        return "Nothing is left to try." if done else f"Next: {_listed(following)}."
+
+    def summarize(self, inquiry: Inquiry, rule: Rule) -> str:
+        others = sorted({derivation.column for derivation in rule.derivations} - {rule.column})
+        solved = f" Rearranged, it also gives {', '.join(others)}." * bool(others)
+        return f"{rule.brief} {rule.evidence}.{solved}"
+
+    def near_misses(self, most: int = 3) -> list[Candidate]:
+        """The formulas that came closest, best first."""
+        return sorted(self.candidates, key=lambda c: c.length / 2000 - c.worth)[:most]
+
+    def _round(self, number: int) -> tuple[Family, ...]:
+        return self.rounds[number] if number < len(self.rounds) else ()
+
+    def _exact(self, inquiry: Inquiry, families: tuple[Family, ...]) -> Candidate | None:
+        if len(self.study.pool) < FEWEST_ROWS:
+            return None
+        wanted = np.zeros(0, dtype=np.int64) if inquiry.wanted is None else inquiry.wanted
+        for family in families:
+            for found in family(self.study):
+                formula = found if isinstance(found, Formula) else Formula(self.study.name, found)
+                for candidate in self._weighed(formula, family, wanted):
+                    self.candidates.append(candidate)
+                    if candidate.convincing and self._passes(candidate, EXACT):
+                        return candidate
+        return None
+
+    def _weighed(self, formula: Formula, family: Family, wanted: Ints) -> Iterator[Candidate]:
+        """The formula once mended and, if it holds on only some rows, a rule with cases."""
+        if formula in self._seen:
+            return
+        self._seen.add(formula)
+        study = self.study.about(formula.column)
+        found, (formula, agreement) = formula, mended(study, formula)
+        self.study.notes.near_misses.extend(solutions(formula, self.study.name)[:1])
+        if agreement.share >= NEAR and show(formula) not in self.known:
+            candidate = judged(self.study, formula, agreement, family.__name__, wanted)
+            yield from [candidate] if candidate.worth else []
+        partial = family is not cases and NEAR <= agreement.share < EXACT_SHARE
+        if partial and self._follow_ups and holds_in_part(study, formula.expr):
+            self._follow_ups -= 1
+            for expr in cases_around(study, formula.expr):
+                yield from self._weighed(Formula(study.name, expr), cases, wanted)
+
+    def _nearest(self, inquiry: Inquiry) -> Candidate | None:
+        """On the last attempt, the best of the inexact; before it, the latest to be refuted."""
+        if inquiry.last_chance:
+            plausible = (c for c in self.near_misses(8) if c.plausible)
+            return next((c for c in plausible if self._passes(c, APPROXIMATE)), None)
+        tried = {rejection.sketch.formula for rejection in inquiry.rejections}
+        close = (c for c in self.near_misses(1) if c.whole and c.share < EXACT_SHARE)
+        return next((c for c in close if c.formula not in tried), None)
+
+    def _passes(self, candidate: Candidate, bar: Bar) -> bool:
+        study = self.study
+        index = np.union1d(study.index, study.pool[:3000])
+        return not evaluate(
+            execute(study.survey.sample, candidate.formula, bar, index, study.whole)
+        )
+
+
+def _listed(families: tuple[Family, ...]) -> str:
+    return ", ".join(family.__name__.replace("_", " ") for family in families) or "nothing new"

@@ -1,0 +1,135 @@
+"""From a bank of terms to a formula: choose, fit, snap and tidy."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import Expr, Ref, call, walk
+from sketchfill.engine.rules.simplest import simplest
+from sketchfill.sketches.search.bank import Bank, crossed, joined
+from sketchfill.sketches.search.constants import Regression, regress
+from sketchfill.sketches.search.stepwise import Stepwise, quantile
+from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.tidy import weighted_sum
+
+# Leaving more than this share of the spread, a fit is a trend and no formula.
+CLOSE = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """Terms, and a first guess at their constants."""
+
+    terms: tuple[Expr, ...]
+    guess: Floats
+    left: float
+    places: tuple[int, ...] = ()
+
+
+def choose(
+    study: Study,
+    bank: Bank,
+    most: int = 8,
+    patience: int = 1,
+    target: Expr | None = None,
+    rows: Evaluator | None = None,
+    start: Sequence[int] = (),
+) -> Fit:
+    """The terms of the bank whose sum comes closest to the target on the bank's rows."""
+    rows = rows or study.probe
+    actual, y = rows.value(study.target), rows.value(target or study.target)
+    if not len(bank) or (known := np.isfinite(y)).sum() < 3:
+        return Fit((), np.zeros(1), 1.0)
+    noise = np.maximum(study.allowed(actual), study.grain / 2)
+    if getattr(target, "function", None) == "log":
+        noise = noise / np.where(actual == 0, 1, np.abs(actual))
+        weight = 1 / (noise + quantile(noise, 0.7))
+    else:
+        # Every row has an equal say, however large its numbers.
+        distance = np.abs(y - quantile(y[known], 0.5))
+        weight = 1 / (distance + (quantile(distance[known], 0.75) or distance[known].mean() or 1))
+    weight = np.where(known, weight / weight[known].max(), 0.0)
+    choice = Stepwise(bank, y, weight, noise).choose(most, patience, start)
+    terms = tuple(map(bank.term, choice.places))
+    mentioned = (node for term in terms for node in walk(term))
+    study.notes.leads.update((node.name, None) for node in mentioned if isinstance(node, Ref))
+    study.notes.closeness.append(choice.left)
+    return Fit(terms, np.array([choice.intercept, *choice.slopes]), choice.left, choice.places)
+
+
+def grown(study: Study, bank: Bank, fit: Fit, factors: Bank, most: int = 8) -> tuple[Bank, Fit]:
+    """Choose afresh once the chosen terms may be multiplied and divided by one more factor."""
+    chosen = bank.take(fit.places)
+    bank = joined(bank, crossed("multiply", chosen, factors), crossed("divide", chosen, factors))
+    return bank, choose(study, bank, most)
+
+
+def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]:
+    """The fit as a formula with simple constants, if it is one. It adds to `beside`."""
+    target = study.target if beside is None else study.target - beside
+    if not fit.terms or fit.left > CLOSE:
+        return
+    if (regression := regress(study, fit.terms, target, fit.guess)) is None:
+        return
+
+    def written(constants: Floats) -> Expr:
+        if beside is None:
+            return weighted_sum(fit.terms, constants)
+        return weighted_sum([*fit.terms, beside][::-1], [constants[0], 1, *constants[:0:-1]])
+
+    ways = [written(constants) for constants in regression.simplifications()]
+    if beside is None:
+        ways[1:1] = _stepped(study, fit.terms, regression)
+        ways[:0] = _unfolded(study, fit.terms, regression.snapped(3.5))
+    yield most_exact(study, ways)
+
+
+def _unfolded(study: Study, terms: Sequence[Expr], constants: Floats) -> Iterator[Expr]:
+    """An intercept may stand for columns that hardly vary: a flat tax and a flat surcharge."""
+    amounts = [name for name in study.numbers if name not in study.survey.codes]
+    values = {Ref(name): study.rows.value(Ref(name))[:200] for name in amounts if constants[0]}
+    usual = {x: quantile(v, 0.5) for x, v in values.items() if x not in terms}
+    flat = [x for x, value in usual.items() if value and (values[x] == value).mean() > 0.6][:8]
+    for count in (1, 2, 3):
+        for chosen, sign in product(combinations(flat, count), (1, -1)):
+            if math.isclose(sign * sum(usual[x] for x in chosen), constants[0]):
+                yield weighted_sum([*terms, *chosen], [0, *constants[1:], *[sign] * count])
+
+
+def most_exact(study: Study, ways: Sequence[Expr]) -> Expr:
+    """The first way, unless a later one gives clearly more cells to their last digit."""
+    best, most = ways[0], -np.inf
+    close = study.column.precision.unit(study.y) / 2 + study.column.precision.blur(study.y)
+    for way in dict.fromkeys(ways):
+        right = np.sum(np.abs(study.rows.value(way) - study.y) <= close)
+        if right > most + max(1, np.sqrt(len(close) - max(most, 0)) / 2):
+            best, most = way, right
+    return best
+
+
+def _stepped(study: Study, terms: Sequence[Expr], regression: Regression) -> Iterator[Expr]:
+    """The sum rounded down, up or to the nearest step, where its errors fill one step."""
+    if not (step := study.grain):
+        return
+    for doubt in (3.5, 1.0):
+        constants = regression.snapped(doubt, free_intercept=True)
+        gaps = (regression.y - regression.design[:, 1:] @ constants[1:])[regression.inliers]
+        low, high = quantile(gaps, 0.01), quantile(gaps, 0.99)
+        if not 0.4 * step < high - low <= step * (1 + 1e-6):
+            continue
+        offset = round(quantile(np.round(regression.y / step, 6) % 1, 0.5) * step, 9)
+        dust, ways = 1e-7 * step, []
+        for rounder, shift in (("nearest", step / 2), ("floor", 0.0), ("ceil", step)):
+            open_end = 1e-5 * step * (1 if rounder == "ceil" else -1)
+            ends = high - offset - shift - dust, low - offset - shift + step + dust
+            ends = (ends[0] + max(open_end, 0), ends[1] + min(open_end, 0))
+            intercept = simplest(min(ends), max(ends))
+            inner = weighted_sum(terms, [intercept, *constants[1:]])
+            stepped = call(rounder, inner, *[step] * (step != 1)) + offset
+            ways.append((len(f"{abs(intercept):.12g}".strip("0.")), rounder, stepped))
+        yield min(ways, key=lambda way: way[0])[2]

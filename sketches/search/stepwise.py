@@ -1,0 +1,146 @@
+"""Choose the few terms of a bank whose weighted sum gives a target, despite some bad rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats, Mask
+from sketchfill.sketches.search.bank import Bank
+
+# A row this many times further off than three quarters of the rows is set aside.
+STRAY = 5.0
+COLLINEAR = 1e-11
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    places: tuple[int, ...]
+    slopes: Floats
+    intercept: float
+    left: float
+    """The typical error, as a share of the target's spread."""
+
+
+def quantile(values: Floats, share: float) -> float:
+    """Without interpolation, and several times as fast as numpy's on a few rows."""
+    place = min(len(values) - 1, int(share * len(values)))
+    return float(np.partition(values, place)[place])
+
+
+class Stepwise:
+    """Adds the term that explains most of what is left, and drops those that others made idle.
+
+    Terms may have holes. Each is scored on the rows that it has, so no row need be complete.
+    """
+
+    def __init__(self, bank: Bank, y: Floats, weight: Floats, noise: Floats) -> None:
+        known = np.isfinite(bank.values) & np.isfinite(y)
+        values = np.where(known, bank.values, 0.0)
+        self.count = known.sum(axis=1)
+        self.centre = (values @ weight**2) / np.maximum(known @ weight**2, 1e-300)
+        values -= self.centre[:, None]
+        values *= known
+        self.scale = np.maximum(np.abs(values).max(axis=1, initial=0), 1e-300)
+        values /= self.scale[:, None]
+        self.x, self.squares, self.known, self.cost = values, values * values, known, bank.cost
+        self.valid = np.isfinite(y)
+        # What is left of a constant once it is centred is floating-point dust.
+        self.alive = (self.scale > 1e-13 * np.abs(self.centre)) & (
+            self.count > self.valid.sum() / 5
+        )
+        self.holed = np.flatnonzero(self.alive & (self.count < self.valid.sum()))
+        self.present = known[self.holed].astype(float)
+        self.level = quantile(y[self.valid], 0.5)
+        self.y, self.weight, self.noise = np.where(self.valid, y - self.level, 0.0), weight, noise
+        self.spread = float(np.mean(np.abs(self.y * weight)[self.valid])) or 1.0
+
+    def choose(self, most: int, patience: int, start: Sequence[int] = ()) -> Choice:
+        """Up to `most` terms. It gives up after `patience` steps that could have been chance."""
+        chosen, barred = list(start), ~self.alive
+        most, chance = min(most, int(self.valid.sum()) // 2), 2 * np.log(len(self.x) + 1) + 3
+        self._fit(chosen, self.valid)
+        for _ in range(2 * most):
+            if len(chosen) >= most or (chosen and self._exact()):
+                break
+            gains = np.where(barred, -np.inf, self._gains())
+            best = int(np.argmax(gains * (1 - 0.003 * self.cost) - 0.3 * self.cost))
+            patience -= int(gains[best] < chance)
+            if not gains[best] > 0 or patience < 0:
+                break
+            barred[best] = True
+            if self._serves_few(best):
+                continue
+            chosen.append(best)
+            self._fit(chosen, self.valid)
+            if gains[best] > chance:
+                self._drop_idle(chosen, 2.0)
+        self._drop_idle(chosen, 12.0)
+        slopes = self.coefficients[1:] / self.scale[chosen]
+        intercept = self.level + self.coefficients[0] - slopes @ self.centre[chosen]
+        return Choice(tuple(chosen), slopes, float(intercept), self.typical / self.spread)
+
+    def _fit(self, chosen: list[int], rows: Mask) -> None:
+        design = np.vstack([np.ones(len(self.y)), self.x[chosen]]).T
+        usable = self.valid & self.known[chosen].all(axis=0)
+        self.kept = rows & usable
+        for trims_left in (2, 1, 0):
+            self.w = self.weight * self.kept
+            self.q, r = np.linalg.qr(design * self.w[:, None])
+            self.inverse = np.linalg.inv(
+                r + 1e-300 * np.eye(len(r)) + 1e-14 * np.diag(np.diag(r) == 0)
+            )
+            self.coefficients = self.inverse @ (self.q.T @ (self.y * self.w))
+            self.errors = (self.y - design @ self.coefficients) * self.weight
+            self.typical = quantile(np.abs(self.errors[usable]), 0.75)
+            limit = np.maximum(STRAY * self.typical, self.noise * self.weight)
+            kept = usable & (np.abs(self.errors) <= limit)
+            if not (trims_left and chosen) or (kept == self.kept).all() or kept.sum() <= len(r) + 1:
+                break
+            self.kept = kept
+        self.residual = self.errors * self.kept
+
+    def _serves_few(self, place: int) -> bool:
+        """Whether a term would only bend the fit to one or two odd rows."""
+        values = self.x[place] * self.w
+        own = np.sort(((values - self.q @ (self.q.T @ values)) * self.known[place]) ** 2)
+        return bool(self.kept.sum() >= 30 and own[-2:].sum() > 0.9 * own.sum())
+
+    def _exact(self) -> bool:
+        return bool((np.abs(self.errors) <= self.noise * self.weight)[self.kept].mean() >= 0.97)
+
+    def _gains(self) -> Floats:
+        """For each term, twice the log-likelihood that adding it would gain."""
+        q, w, residual = self.q, self.w, self.residual
+        shadow, length = self.x @ (q * w[:, None]), self.squares @ (w * w)
+        along, own = self.x @ (residual * w), length - (shadow * shadow).sum(axis=1)
+        rows, left = (
+            np.full(len(own), float(self.kept.sum())),
+            np.full(len(own), residual @ residual),
+        )
+        if len(holed := self.holed):
+            # On a term's own rows the basis is no longer orthonormal.
+            width, present = q.shape[1], self.present
+            gram = (present @ (q[:, :, None] * q[:, None, :]).reshape(len(q), -1)).reshape(
+                -1, width, width
+            )
+            sides = np.stack([shadow[holed], present @ (q * residual[:, None])], axis=2)
+            inner = sides.transpose(0, 2, 1) @ np.linalg.solve(gram + 1e-13 * np.eye(width), sides)
+            own[holed], along[holed] = length[holed] - inner[:, 0, 0], along[holed] - inner[:, 0, 1]
+            rows[holed], left[holed] = present @ self.kept, present @ residual**2 - inner[:, 1, 1]
+        with np.errstate(all="ignore"):
+            explained = np.clip(along * along / (own * left), 0, 1 - 1e-9)
+        spare = rows - q.shape[1] - 1
+        usable = (own > COLLINEAR * length) & (spare >= 1) & (left > 0)
+        return np.where(usable, -spare * np.log1p(-explained), -np.inf)
+
+    def _drop_idle(self, chosen: list[int], least: float) -> None:
+        while chosen:
+            floor = np.mean((self.noise * self.w) ** 2) / 50
+            spare = max(1, self.kept.sum() - len(chosen) - 1)
+            variance = max(self.residual @ self.residual / spare, floor, 1e-300)
+            worth = (self.coefficients**2 / (self.inverse**2).sum(axis=1))[1:] / variance
+            if worth.min() >= least:
+                return
+            del chosen[int(worth.argmin())]
+            self._fit(chosen, self.kept)

@@ -1,0 +1,164 @@
+"""The search's view of one column: the rows to learn from, and the columns to build with."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.columns import Column, Kind
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import Expr, Ref
+from sketchfill.engine.rules.agreement import close_match
+from sketchfill.sketches.search.survey import Survey
+
+MOST_ROWS = 1500
+PROBE_ROWS = 120
+
+
+@dataclass(frozen=True, eq=False)
+class Notes:
+    """What earlier families learnt about a column, for the later ones to read."""
+
+    leads: dict[str, None] = field(default_factory=dict)
+    """The columns that fits have drawn on, in the order in which they turned up."""
+    near_misses: list[Expr] = field(default_factory=list)
+    closeness: list[float] = field(default_factory=lambda: [1.0])
+    """How much of the column's spread each fit left unexplained."""
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    survey: Survey
+    name: str
+    inputs: frozenset[str]
+    """The columns that a formula may read in the same row."""
+    whole: Evaluator
+    pool: Ints
+    """Every open row that has the column, in random order."""
+    notes: Notes = field(default_factory=Notes)
+
+    @classmethod
+    def of(cls, survey: Survey, name: str, without: frozenset[str] = frozenset()) -> Self:
+        frame = survey.sample.frame
+        pool = survey.shuffled[np.isfinite(frame[name][survey.shuffled])]
+        inputs = frozenset(frame.columns) - without - {name}
+        return cls(survey, name, inputs, survey.sample.evaluator(), pool)
+
+    def about(self, name: str) -> Self:
+        """The study of another column, which may be built from this one."""
+        if name == self.name:
+            return self
+        other = self.of(self.survey, name)
+        return replace(other, inputs=(self.inputs | {self.name}) - {name}, whole=self.whole)
+
+    def on(self, pool: Ints) -> Self:
+        return replace(self, pool=pool)
+
+    def within(self, inputs: set[str] | frozenset[str]) -> Self:
+        return replace(self, inputs=self.inputs & inputs)
+
+    @property
+    def column(self) -> Column:
+        return self.survey.sample.frame.columns[self.name]
+
+    @property
+    def target(self) -> Ref:
+        return Ref(self.name)
+
+    @property
+    def numeric(self) -> bool:
+        return self.column.kind in (Kind.NUMBER, Kind.TIME)
+
+    def usable(self, names: list[str]) -> list[str]:
+        return [name for name in names if name in self.inputs]
+
+    @cached_property
+    def numbers(self) -> list[str]:
+        return self.usable(self.survey.numbers)
+
+    @cached_property
+    def times(self) -> list[str]:
+        return self.usable(self.survey.times)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        names = self.usable(list(self.survey.sample.categories))
+        return [name for name in names if self.survey.count(name) > 1]
+
+    def related(self, most: int) -> list[str]:
+        """So many of the numbers, those that look most connected with the column first."""
+        led = [name for name in self.notes.leads if name in self.numbers]
+        return list(dict.fromkeys([*led[: most // 2], *self._by_correlation, *led]))[:most]
+
+    @cached_property
+    def _by_correlation(self) -> list[str]:
+        ranks, index = self.survey.ranks, self.index[:400]
+        if self.name not in ranks or not self.numbers:
+            return self.numbers
+        values = np.array([ranks[name][index] for name in (self.name, *self.numbers)])
+        values = np.nan_to_num(values - np.nansum(values, axis=1, keepdims=True) / len(index))
+        strength = np.abs(values[1:] @ values[0]) / (np.linalg.norm(values[1:], axis=1) + 1e-9)
+        return [self.numbers[place] for place in np.argsort(-strength, kind="stable")]
+
+    @cached_property
+    def _uncommon(self) -> Mask:
+        """Which of the pool's rows differ from the column's commonest value."""
+        y = self.whole.frame[self.name][self.pool]
+        values, counts = np.unique(y[:500], return_counts=True)
+        return np.asarray(y != values[counts.argmax()]) if len(y) else y > 0
+
+    @cached_property
+    def index(self) -> Ints:
+        """The rows that constants are fitted to. They include a sparse column's rare values."""
+        chosen = np.arange(len(self.pool)) < MOST_ROWS
+        chosen[np.flatnonzero(self._uncommon)[: MOST_ROWS // 5]] = True
+        return self.pool[chosen]
+
+    @cached_property
+    def rows(self) -> Evaluator:
+        return self.whole.at(self.index)
+
+    @cached_property
+    def y(self) -> Floats:
+        return self.rows.value(self.target)
+
+    @cached_property
+    def probe(self) -> Evaluator:
+        """The few rows on which thousands of terms are tried: full ones, and not all alike."""
+        frame, index = self.whole.frame, self.index
+        gaps = sum((np.isnan(frame[name][index]) for name in self.numbers), np.zeros(len(index)))
+        index = index[np.argsort(gaps, kind="stable")]
+        size = int(np.clip(2.5 * len(self.numbers), PROBE_ROWS, 2 * PROBE_ROWS))
+        common = ~np.isin(index, self.pool[self._uncommon])
+        spare = common & (np.cumsum(common) > max(size // 3, size - (~common).sum()))
+        spare |= common & (np.cumsum(common) > max(10, (~common).sum()))
+        return self.whole.at(index[~spare][:size])
+
+    @cached_property
+    def grain(self) -> float:
+        """The step between the column's values, such as 0.05 or 100; zero if there is none."""
+        decimals, values = self.column.precision.decimals, np.unique(self.y)
+        if decimals is None or np.ptp(values) * 10.0**decimals > 2**52:
+            return 0.0
+        steps = np.rint(np.diff(values) * 10.0**decimals).astype(np.int64)
+        if len(values) < 6:
+            return 10.0**-decimals
+        # A few spoiled cells may lie off the grid.
+        pairs = np.gcd(steps[1:], steps[:-1])
+        common = int(np.median(pairs)) or 1
+        step = common if (steps % common == 0).mean() >= 0.85 else np.gcd.reduce(steps)
+        return float(round(max(1, step) * 10.0**-decimals, decimals))
+
+    def allowed(self, values: Floats) -> Floats:
+        """How far a value may be from one of these for the target's own rounding to explain it."""
+        column = self.column
+        rounding = 0.5 * column.precision.whole * (column.kind is Kind.NUMBER)
+        return column.tolerance(values) + rounding
+
+    def hits(self, expr: Expr, rows: Evaluator | None = None) -> Mask:
+        """The rows on which an expression gives the target."""
+        rows = rows or self.rows
+        y = rows.value(self.target)
+        return close_match(rows.value(expr), y, self.allowed(y))

@@ -1,0 +1,66 @@
+"""The terms within a row that formulas are built from."""
+
+from itertools import permutations
+
+import numpy as np
+
+from sketchfill.engine.formula.tree import Expr, Ref, call
+from sketchfill.sketches.search.bank import Bank, bank_of, joined, paired
+from sketchfill.sketches.search.study import Study
+
+# A column that is blank this often may be blank where it means zero.
+OFTEN_BLANK = 0.15
+MOST_TIMES, MOST_INDICATORS = 5, 40
+
+
+def plain_terms(study: Study, codes: bool = False) -> list[Expr]:
+    """The numbers as they are, and the times for a target that is one."""
+    times = study.times if study.name in study.survey.times else []
+    numbers = [name for name in study.numbers if codes or name not in study.survey.codes]
+    return [Ref(name) for name in (*numbers, *times)]
+
+
+def zero_terms(study: Study) -> list[Expr]:
+    """Blanks as zeros, for columns such as debit and credit."""
+    blank = [name for name in study.numbers if study.survey.blankness[name] >= OFTEN_BLANK]
+    return [call("coalesce", Ref(name), 0) for name in blank]
+
+
+def durations(study: Study) -> list[Expr]:
+    """The seconds between each two times."""
+    return [Ref(end) - Ref(start) for start, end in time_pairs(study)]
+
+
+def time_pairs(study: Study) -> list[tuple[str, str]]:
+    """Each two times, the earlier first."""
+    times = study.times[:MOST_TIMES]
+    middle = {name: np.median(study.survey.sample.known(name)) for name in times}
+    return [(a, b) for a, b in permutations(times, 2) if (middle[a], a) < (middle[b], b)]
+
+
+def indicators(study: Study) -> list[Expr]:
+    """1 or 0 for each value of the smallest categories."""
+    names = sorted(study.categories, key=study.survey.count)
+    labels = [n for n in names if n in study.survey.labels or study.survey.count(n) <= 4]
+    return [test for name in labels for test in study.survey.indicators(name)][:MOST_INDICATORS]
+
+
+def factors(study: Study, most: int) -> list[Expr]:
+    """What the most related numbers contribute to a product."""
+    found: list[Expr] = []
+    for name in study.related(most):
+        found.append(Ref(name))
+        counts = study.survey.whole(name) and study.survey.count(name) > 4
+        if counts and study.survey.span(name)[0] == 0:
+            # A count is often kept from zero before it divides.
+            found.append(call("max", Ref(name), 1))
+    return [*found, *durations(study)]
+
+
+def pair_bank(study: Study, most: int) -> Bank:
+    """Every number, and the products and quotients of the most related."""
+    singles = bank_of(study.probe, [*plain_terms(study), *durations(study)])
+    bank = bank_of(study.probe, factors(study, most))
+    return joined(
+        singles, paired("multiply", bank, same=True), paired("divide", bank, ordered=True)
+    )
