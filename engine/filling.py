@@ -15,8 +15,8 @@ from sketchfill.engine.patches import Method, Patch
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.rules import chain as doubts
 from sketchfill.engine.rules.chain import NO_STEP, Chain
+from sketchfill.engine.rules.lapses import lapsed
 from sketchfill.engine.rules.rule import Rule
-from sketchfill.engine.rules.scope import lapsed
 from sketchfill.engine.rules.undefined import undefined
 from sketchfill.engine.rules.violations import doubt_broken_rows
 
@@ -128,7 +128,7 @@ def _settled(chain: Chain, plan: Plan, name: str, said: list[_Outcome]) -> Itera
         yield places, method, reason, None
     rules = [rule for rule in plan.rules if any(d.column == name for d in rule.derivations)]
     for rule in rules:
-        stale = lapsed(rule, chain.observed.rows[index])
+        stale = lapsed(rule, chain.evaluator().at(index))
         yield (
             index[stale],
             Method.UNFILLED,
@@ -152,7 +152,8 @@ def _patches(chain: Chain, name: str, kind: pa.DataType, outcome: _Outcome) -> I
     cells = decode(frame[name][index], column, kind, frame.labels)
     error: Floats = chain.errors[name][index]
     if step and method is not Method.FORMULA:
-        error = np.maximum(error, step.derivation.slack)
+        unproven = reason in (VERDICTS[doubts.UNLIKE][1], VERDICTS[doubts.BREAKS][1])
+        error = np.maximum(error, step.derivation.span if unproven else step.derivation.slack)
     if column.kind is Kind.LABEL and method is not Method.FORMULA:
         error = np.full(len(index), np.nan)
     fits, rule = np.asarray(cells.is_valid()), step.derivation.brief if step else None

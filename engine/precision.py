@@ -35,7 +35,7 @@ class Precision(BaseModel, frozen=True):
         unit = np.full(np.shape(values), 0.0 if self.decimals is None else 10.0**-self.decimals)
         if self.digits is None:
             return unit
-        return np.fmax(unit, 10.0 ** (_exponent(values) + 1 - self.digits))
+        return np.asarray(np.fmax(unit, 10.0 ** (_exponent(values) + 1 - self.digits)))
 
     def blur(self, values: Floats) -> Floats:
         """The error that floating point alone puts in each value."""
@@ -78,7 +78,8 @@ def infer_precision(distinct: Floats) -> Precision:
         single = bool((values.astype(np.float32) == values).all() and needed.max() > 9)
     if single:
         needed = _digits_needed(values, FLOAT32_ERROR / 2)
-    exponent = _exponent(values)
+    # In float32, 0.01 is a hair below 0.01.
+    exponent = _exponent(values * (1 + FLOAT32_ERROR))
     digits = _nearly_most(needed)
     decimals = max(0, _nearly_most(needed - 1 - exponent))
     if (values % 1 == 0).all():

@@ -7,12 +7,12 @@ import numpy as np
 
 from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.columns import Kind
-from sketchfill.engine.formula.tree import calls
+from sketchfill.engine.formula.tree import EMPTY, Call, Expr, calls, negated
 from sketchfill.engine.rules.chain import Chain
+from sketchfill.engine.rules.lapses import lapsed
 from sketchfill.engine.rules.proof import recheck
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.sample import Sample
-from sketchfill.engine.rules.scope import lapsed
 from sketchfill.engine.rules.undefined import undefined
 from sketchfill.engine.settings import Settings
 from sketchfill.sketches import attempt
@@ -146,7 +146,7 @@ class _Discovery:
         hopeful = np.zeros(len(index), dtype=bool)
         for rule in self.gives(name):
             lacking = self._lacking(rule, name, index).sum(axis=0)
-            hopeful |= (lacking <= 1) & ~lapsed(rule, self.sample.frame.rows[index])
+            hopeful |= (lacking <= 1) & ~lapsed(rule, self.chain.evaluator().at(index))
         return index[hopeful]
 
     def _lacking(self, rule: Rule, name: str, index: Ints) -> Mask:
@@ -160,6 +160,14 @@ class _Discovery:
         inputs = sorted({other for rule in self.gives(name) for other in rule.names} - {name})
         counts = {other: int(np.isnan(frame[other][index]).sum()) for other in inputs}
         return sorted((other for other in inputs if counts[other]), key=lambda n: -counts[n])
+
+    def _uncovered(self, name: str, wanted: Ints) -> Expr | None:
+        """The condition under which the column's one rule has nothing to say about these holes."""
+        match [d.expression for rule in self.rules for d in rule.derivations if d.column == name]:
+            case [Call("where", (test, then, otherwise))] if EMPTY in (then, otherwise):
+                scope = test if then == EMPTY else negated(test)
+                return scope if (self.survey.evaluator.at(wanted).value(scope) == 1).any() else None
+        return None
 
     def _seek(
         self, name: str, wanted: Ints | None = None, without: frozenset[str] = frozenset()
@@ -187,7 +195,11 @@ class _Discovery:
         if self.settings.proposer in ("auto", "search"):
             absent = {n for n in frame.columns if len(wanted) and frame.holes(n)[wanted].all()}
             study = Study.of(self.survey, name, without | absent)
-            search = Search(study, known=self.declined | {rule.formula for rule in self.rules})
+            scope = self._uncovered(name, wanted) if further and not without else None
+            if scope:
+                study = study.on(study.pool[study.whole.at(study.pool).value(scope) == 1])
+            known = self.declined | {rule.formula for rule in self.rules}
+            search = Search(study, known=known, scope=scope)
             # A second rule that only steps round another hole is worth only the quick rounds.
             yield search, min(limit, 1) if without else limit
         consulted = self.consult and not further and self.settings.proposer in ("auto", "model")

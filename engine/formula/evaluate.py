@@ -10,6 +10,7 @@ import numpy as np
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.encoding import label, labelled
 from sketchfill.engine.formula.arithmetic import root
+from sketchfill.engine.formula.functions import Reach
 from sketchfill.engine.formula.language import FUNCTIONS
 from sketchfill.engine.formula.rows import Rows
 from sketchfill.engine.formula.tree import (
@@ -223,11 +224,12 @@ def code(value: Value) -> float:
 
 @lru_cache(maxsize=16)
 def _entries(table: Table) -> dict[tuple[float, ...], float]:
-    codes: dict[Value, float] = {text: number for number, text in texts(table).items()}
-    return {
-        tuple(codes.get(part, part) for part in key): codes.get(value, value)  # type: ignore[misc]
-        for key, value in table.entries
-    }
+    codes = {text: number for number, text in texts(table).items()}
+
+    def coded(part: Value) -> float:
+        return codes[part] if isinstance(part, str) else part
+
+    return {tuple(map(coded, key)): coded(value) for key, value in table.entries}
 
 
 def texts(expr: Expr) -> dict[float, str]:
@@ -238,6 +240,6 @@ def texts(expr: Expr) -> dict[float, str]:
     return labelled(sorted(part for part in found if isinstance(part, str)))
 
 
-def reaches(expr: Expr) -> set[str]:
+def reaches(expr: Expr) -> set[Reach]:
     """How far beyond its own row an expression reads."""
     return {FUNCTIONS[node.function].reach for node in calls(expr)} - {"row"}

@@ -1,7 +1,7 @@
 """The functions of a whole group. A hole in the group leaves its totals unknown."""
 
 from collections.abc import Sequence
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -36,10 +36,14 @@ def group_mean(rows: Rows, x: Floats) -> Floats:
     return group_sum(rows, x) / group_count(rows)
 
 
+def _if_whole(rows: Rows, x: Floats, result: Any) -> Floats:
+    return np.where(np.isnan(group_sum(rows, x)), np.nan, result)
+
+
 @function(reach="group")
 def group_median(rows: Rows, x: Floats) -> Floats:
     """The group's median."""
-    return pd.Series(x).groupby(rows.group).transform("median").to_numpy() + 0 * group_sum(rows, x)
+    return _if_whole(rows, x, pd.Series(x).groupby(rows.group).transform("median"))
 
 
 @function(reach="group")
@@ -79,7 +83,7 @@ def group_pick(rows: Rows, x: Floats, test: Floats) -> Floats:
 
 
 def _ranks(rows: Rows, x: Floats, ties: Literal["min", "dense", "average"]) -> Floats:
-    return pd.Series(x).groupby(rows.group).rank(method=ties).to_numpy() + 0 * group_sum(rows, x)
+    return _if_whole(rows, x, pd.Series(x).groupby(rows.group).rank(method=ties))
 
 
 @function(reach="group")

@@ -54,11 +54,12 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.Not: "opposite",
     ast.Invert: "opposite",
 }
-# Strings come first, so that a backtick inside one is left alone.
-QUOTED = re.compile(r"""("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|`([^`]*)`""")
+STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+# Other strings are matched too, so that what is inside them is left alone.
+COLUMN = re.compile(rf"\bcol\(({STRING})\)|`([^`]*)`|{STRING}")
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=2048)
 def parse(text: str) -> Formula:
     """Read `column = expression`. Earlier lines may name intermediate values.
 
@@ -72,11 +73,7 @@ def parse(text: str) -> Formula:
 def syntax(text: str) -> ast.Module:
     if len(text) > MOST_CHARACTERS:
         raise FormulaError(f"A formula may have at most {MOST_CHARACTERS:,} characters.")
-    python = QUOTED.sub(lambda found: found[1] or f"col({found[2]!r})", text.strip())
-    # `col("x") = ...` is no assignment in Python, but `col["x"] = ...` is.
-    python = re.sub(
-        r"""(?m)(^|;\s*)col\(("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')\)""", _index, python
-    )
+    python = COLUMN.sub(_indexed, text.strip())
     try:
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(python)
@@ -92,8 +89,9 @@ def syntax(text: str) -> ast.Module:
         ) from None
 
 
-def _index(found: re.Match[str]) -> str:
-    return f"{found[1]}col[{found[2]}]"
+def _indexed(found: re.Match[str]) -> str:
+    """`col("x") = ...` is no assignment in Python, but `col["x"] = ...` is."""
+    return found[0] if found.lastindex is None else f"col[{found[1] or repr(found[2])}]"
 
 
 def from_syntax(module: ast.Module) -> Formula:

@@ -1,6 +1,6 @@
 """Rearrange a formula to give another of its columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 
 from sketchfill.engine.formula.tree import (
     EMPTY,
@@ -63,9 +63,9 @@ def solutions(formula: Formula, name: str) -> list[Expr]:
     inverse that takes a side (a square root) is only a proposal, which the rows then judge.
     """
     formula = _with_own_row_apart(formula, Ref(name))
-    forward = [formula.expr] if name == formula.column else []
+    own = name == formula.column
     lags = [node for node in calls(formula.expr, "lag") if _holds(node.args[0], Ref(name))]
-    found = forward if forward else [isolate(formula.expr, Ref(name), Ref(formula.column))]
+    found = [formula.expr if own else isolate(formula.expr, Ref(name), Ref(formula.column))]
     for lag in lags:
         if (earlier := isolate(formula.expr, lag, Ref(formula.column))) is not None:
             steps = lag.args[1] if len(lag.args) > 1 else ONE
@@ -119,14 +119,15 @@ def _extreme(function: str, others: tuple[Expr, ...]) -> Expr:
 
 def _before_rounding(rounder: Call, value: Expr) -> Expr:
     """The middle of the values that round to this one, doubtful by half a step."""
-    given = (
-        rounder.args[1].value if isinstance(rounder.args[-1], Number) and rounder.args[1:] else None
-    )
-    step = (
-        (given or 1.0) if rounder.function != "round" else 10.0 ** -min(max(given or 0, -300), 300)
-    )
+    match rounder.function, rounder.args[1:]:
+        case "round", (Number(decimals),):
+            step = 10.0 ** -min(max(decimals, -300), 300)
+        case _, (Number(given),):
+            step = given
+        case _:
+            step = 1.0
     shift = {"floor": step / 2, "ceil": -step / 2}.get(rounder.function, 0.0)
-    return call("about", value + shift, step / 2)
+    return call("about", value + shift, abs(step) / 2)
 
 
 def _unrounded(expr: Expr) -> Expr:
@@ -175,7 +176,7 @@ def _linear(expr: Expr, x: Expr) -> tuple[Expr, Expr] | None:
         return ZERO, expr
     if not isinstance(expr, Call) or expr == x:
         return ONE, ZERO
-    parts = list(_present(_linear(arg, x) for arg in expr.args))
+    parts = [part for arg in expr.args if (part := _linear(arg, x)) is not None]
     match expr.function, parts if len(parts) == len(expr.args) else []:
         case "add" | "subtract", [(a, b), (c, d)]:
             minus = expr.function == "subtract"
@@ -189,10 +190,6 @@ def _linear(expr: Expr, x: Expr) -> tuple[Expr, Expr] | None:
         case "where", [(Number(0), test), (a, b), (c, d)]:
             return call("where", test, a, c), call("where", test, b, d)
     return None
-
-
-def _present(parts: Iterator[tuple[Expr, Expr] | None]) -> Iterator[tuple[Expr, Expr]]:
-    return (part for part in parts if part is not None)
 
 
 def _sum(a: Expr, b: Expr, minus: bool) -> Expr:

@@ -61,7 +61,7 @@ def day(time: Floats) -> Floats:
 @function()
 def day_of_year(time: Floats) -> Floats:
     """The day of the year, 1 to 366."""
-    return np.asarray(_moments(time).dayofyear, dtype=float)
+    return np.asarray(_moments(time).day_of_year, dtype=float)
 
 
 @function()

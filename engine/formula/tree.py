@@ -111,8 +111,8 @@ class Formula:
         return names(self.expr) | {self.column}
 
 
-EMPTY = Call("empty")
-UNKNOWN = Call("unknown")
+EMPTY: Expr = Call("empty")
+UNKNOWN: Expr = Call("unknown")
 
 
 def lift(operand: Operand) -> Expr:
@@ -177,3 +177,8 @@ def rewrite(expr: Expr, change: Callable[[Expr], Expr | None]) -> Expr:
 
 def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
     return rewrite(expr, lambda node: new if node == old else None)
+
+
+def negated(test: Expr) -> Expr:
+    equality = isinstance(test, Call) and test.function == "equal"
+    return call("unequal", *children(test)) if equality else call("opposite", test)

@@ -92,19 +92,19 @@ def partial_mean(rows: Rows, x: Floats, n: int) -> Floats:
 @function(reach="past")
 def row_number(rows: Rows) -> Floats:
     """1 for a group's first row, 2 for its second, and so on."""
-    return rows.place + 1.0
+    return (rows.place + 1).astype(float)
 
 
 @function(reach="past")
 def cumsum(rows: Rows, x: Floats) -> Floats:
     """The sum of all rows so far."""
-    return pd.Series(x).groupby(rows.group).cumsum(skipna=False).to_numpy()
+    return np.asarray(pd.Series(x).groupby(rows.group).cumsum(skipna=False))
 
 
 @function(reach="past")
 def cummax(rows: Rows, x: Floats) -> Floats:
     """The largest of all rows so far."""
-    return pd.Series(x).groupby(rows.group).cummax(skipna=False).to_numpy()
+    return np.asarray(pd.Series(x).groupby(rows.group).cummax(skipna=False))
 
 
 @function(reach="past")

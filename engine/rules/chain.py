@@ -11,9 +11,10 @@ from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator, reaches
 from sketchfill.engine.formula.tree import Call, Number, Over, calls, names, size, windows
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.rules.lapses import lapsed
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import Derivation, Rule
-from sketchfill.engine.rules.scope import lapsed, unlike
+from sketchfill.engine.rules.scope import unlike
 
 # Why a fill is not exact, weakest doubt first.
 SURE, COARSE, UNLIKE, INEXACT, FED, BREAKS, ESTIMATED = range(7)
@@ -125,7 +126,7 @@ class Chain:
 
     def _apply(self, step: Step, index: Ints, least_doubt: int) -> Ints:
         rule, derivation = step.rule, step.derivation
-        index = index[~lapsed(rule, self.observed.rows[index])]
+        index = index[~lapsed(rule, self.evaluator().at(index))] if rule.lapses else index
         rows = self.evaluator().at(index)
         restored = restore(rows, derivation.tree, rule.rounding, derivation.free)
         if not (filled := np.isfinite(restored.values)).any():

@@ -12,13 +12,14 @@ from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.solve import numeric_solution, solutions
 from sketchfill.engine.formula.tree import Formula, Value, size
 from sketchfill.engine.rules.agreement import Agreement, close_match, compare
+from sketchfill.engine.rules.lapses import find_lapses
 from sketchfill.engine.rules.lookups import fit_lookups
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import EXACT_SHARE, Derivation, Evidence, Rule
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
 from sketchfill.engine.rules.scope import (
     failing_ends,
-    lapses,
+    never_empty,
     proved_categories,
     threshold_gaps,
     too_many,
@@ -56,29 +57,29 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
         rounded=tuple(sorted(rounding.columns)),
         units=rounding.units,
         categories=_held(proved_categories(sample, formula, clear)) if exact else {},
+        complete=never_empty(sample, formula, clear),
         gaps=(*gaps, *failing_ends(whole, formula, clear)),
         derivations=tuple(
             _derivations(sample, whole.at(index[:MOST_ROWS_SOLVED]), formula, rounding, exact)
         ),
-        lapses=tuple((first, last) for first, last, _ in lapses(sample.frame.rows, agreement)),
+        lapses=find_lapses(whole, formula, agreement),
     )
 
 
 def recheck(sample: Sample, rule: Rule) -> Rule | None:
     """The rule as it stands on this table, or None if it has stopped holding."""
-    agreement = compare(sample.evaluator(), rule.tree, rule.rounding)
+    agreement = compare(whole := sample.evaluator(), rule.tree, rule.rounding)
     if not agreement.checked.any():
         return rule.model_copy(update={"checked": False})
-    stretches = lapses(sample.frame.rows, agreement)
-    if _broken(rule, agreement) or any(misses >= 3 for *_, misses in stretches):
+    lapses = find_lapses(whole, rule.tree, agreement)
+    if _broken(rule, agreement) or any(lapse.misses >= 3 for lapse in lapses):
         return None
     verdicts = proved_categories(sample, rule.tree, agreement) if rule.exact else {}
     categories = {
         name: dict.fromkeys(seen, True) | verdicts.get(name, {})
         for name, seen in rule.categories.items()
     }
-    spans = tuple((first, last) for first, last, _ in stretches)
-    return rule.model_copy(update={"categories": _held(categories), "lapses": spans})
+    return rule.model_copy(update={"categories": _held(categories), "lapses": lapses})
 
 
 def _broken(rule: Rule, agreement: Agreement) -> bool:
@@ -141,6 +142,7 @@ def _judged(
         evidence=evidence,
         exact=exact and reliable,
         slack=float(np.quantile(errors, EXACT_SHARE, method="higher")),
+        span=0.0 if column.kind is Kind.LABEL else float(np.ptp(distinct)),
         sure_share=round(float(sure.sum() / known.sum()), 2),
         free=free,
         values=tuple(np.sort(distinct).tolist()) if few and column.kind is Kind.NUMBER else (),

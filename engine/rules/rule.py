@@ -66,6 +66,8 @@ class Derivation(Stated, frozen=True):
 
     slack: float = Field(ge=0, allow_inf_nan=False)
     """The error that 99% of the unseen rows stayed within."""
+    span: float = Field(ge=0, allow_inf_nan=False)
+    """The range of the column's values: the only bound on a row where the rule is unproven."""
     sure_share: float = Field(ge=0, le=1)
     """The share of rows on which rounding leaves no doubt."""
     free: bool = False
@@ -87,6 +89,15 @@ class Gap(BaseModel, frozen=True, extra="forbid"):
         return (tested > self.low) & (tested < self.high)
 
 
+class Lapse(BaseModel, frozen=True):
+    """A stretch of the table at hand in which the rule, or some of its cases, stops holding."""
+
+    first: int
+    last: int
+    misses: int
+    cases: tuple[int, ...]
+
+
 class Rule(Stated, frozen=True):
     proposer: str = "search"
     sketch: str = ""
@@ -97,10 +108,11 @@ class Rule(Stated, frozen=True):
     """Half a unit for rounding, a whole one for truncation."""
     categories: dict[str, tuple[Value, ...]] = {}
     """The values of each small category on which the rule was seen to hold."""
+    complete: tuple[str, ...] = ()
+    """Categories that were never empty in a row on which a rule without arithmetic was proved."""
     gaps: tuple[Gap, ...] = ()
     derivations: tuple[Derivation, ...] = ()
-    lapses: tuple[tuple[int, int], ...] = Field(default=(), exclude=True)
-    """Stretches of the table at hand, first and last row, in which the rule stops holding."""
+    lapses: tuple[Lapse, ...] = Field(default=(), exclude=True)
     checked: bool = Field(default=True, exclude=True)
     """False if the table at hand had no row to check the rule on."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.arrays import Floats, Mask
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator, code
 from sketchfill.engine.formula.show import show
@@ -17,6 +17,7 @@ from sketchfill.engine.formula.tree import (
     calls,
     names,
     substitute,
+    windows,
 )
 from sketchfill.engine.rules.agreement import Agreement, compare
 from sketchfill.engine.rules.rule import EXACT_SHARE, Gap, Rule
@@ -39,7 +40,10 @@ def proved_categories(
     frame, verdicts = sample.frame, {}
     tested = {n for test in calls(formula.expr, "equal", "among") for n in names(test.args[0])}
     tested = {name for name in tested if frame.columns[name].kind is Kind.LABEL}
-    for name in sorted({*sample.categories, *tested}):
+    # A few stretches of a large table show only a few of the groups that a window runs within.
+    keys = (key for node in windows(formula.expr) if node.over for key in node.over.by)
+    groups = {name for key in keys for name in names(key) if frame.blocks is not None}
+    for name in sorted({*sample.categories, *tested} - groups):
         rows = agreement.checked & np.isfinite(frame[name])
         values = np.sort(sample.distinct[name])
         which = np.searchsorted(values, frame[name][rows])
@@ -53,6 +57,26 @@ def proved_categories(
             for value, good in zip(values[count > 0].tolist(), holds[count > 0], strict=True)
         }
     return verdicts
+
+
+def never_empty(sample: Sample, formula: Formula, agreement: Agreement) -> tuple[str, ...]:
+    """For a rule that only picks among constants, the categories empty in no row that proved it.
+
+    A sum is its own witness on any row. A pattern among codes may be a habit of one source, and
+    rows that lack what all of the others have are from another.
+    """
+    if not _picks(formula.expr):
+        return ()
+    holes = {name: sample.frame.holes(name) for name in sample.categories if name != formula.column}
+    return tuple(
+        n for n, empty in holes.items() if empty.sum() > 2 and not empty[agreement.hit].any()
+    )
+
+
+def _picks(expr: Expr) -> bool:
+    if isinstance(expr, Call) and expr.function == "where":
+        return all(map(_picks, expr.args[1:]))
+    return not names(expr) or (isinstance(expr, Call) and expr.function == "lookup")
 
 
 def threshold_gaps(evaluator: Evaluator, formula: Formula, agreement: Agreement) -> list[Gap]:
@@ -104,41 +128,14 @@ def failing_ends(evaluator: Evaluator, formula: Formula, agreement: Agreement) -
     return gaps
 
 
-def lapses(rows: Ints, agreement: Agreement) -> list[tuple[int, int, int]]:
-    """Each stretch in which the rule stops holding: its first row, last row and misses.
-
-    A stretch is a run of misses too long for chance, or any run at the table's end, where a
-    change would first show. Rows that are zero whatever the rule do not interrupt one.
-    """
-    telling = agreement.missed | (agreement.hit & (agreement.expected != 0))
-    missed, places = agreement.missed[telling], rows[telling]
-    if not missed.any():
-        return []
-    edges = np.flatnonzero(np.diff(missed, prepend=False, append=False))
-    starts, ends = edges[::2], edges[1::2]
-    rate = min(0.5, len(starts) / max(1, (~missed).sum()))
-    long = ends - starts >= max(3, np.log(0.01 / len(missed)) / np.log(rate))
-    chosen = long | (ends == len(missed))
-    bounds = np.concatenate([[-1], places, [np.iinfo(np.int64).max]])
-    return [
-        (int(bounds[start]) + 1, int(bounds[end + 1]) - 1, int(end - start))
-        for start, end in zip(starts[chosen], ends[chosen], strict=True)
-    ]
-
-
 def unlike(rule: Rule, evaluator: Evaluator) -> Mask:
     """The rows that are in a category or a gap where the rule was not seen to hold."""
     outside = np.zeros(evaluator.size, dtype=bool)
     for name, seen in rule.categories.items():
         if name in evaluator.frame.values:
             values = evaluator.frame[name][evaluator.index]
-            outside |= ~np.isnan(values) & ~np.isin(values, [code(value) for value in seen])
+            excused = np.isnan(values) & (name not in rule.complete)
+            outside |= ~excused & ~np.isin(values, [code(value) for value in seen])
     for gap in rule.gaps:
         outside |= gap.holds(evaluator)
     return outside
-
-
-def lapsed(rule: Rule, rows: Ints) -> Mask:
-    """Which of these positions in the table lie in one of the rule's lapses."""
-    edges = np.array([(first, last + 1) for first, last in rule.lapses], dtype=np.int64).ravel()
-    return np.searchsorted(edges, rows, side="right") % 2 == 1

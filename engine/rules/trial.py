@@ -12,7 +12,7 @@ from sketchfill.engine.formula.tree import Formula, Over, Ref, call, windows
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import EXACT_SHARE
-from sketchfill.engine.rules.sample import Sample
+from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
 from sketchfill.engine.rules.scope import threshold_gaps
 
 
@@ -34,7 +34,9 @@ APPROXIMATE = Bar(matched=0.75, telling=0.6, restored=0, bits=24)
 # One formula that nothing was fitted for has far less room to be lucky.
 STATED = Bar(matched=0.75, telling=0.6, restored=0, bits=4)
 # With fewer bits than this to a match, a mere trend matches most rows.
-SHARP_BITS, BLUNT_SHARE = 4, 0.95
+SHARP_BITS, BLUNT_SHARE = 3, 0.98
+# The rows on which a formula gives an uncommon value are fewer, so their share is less steady.
+LEEWAY = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +47,10 @@ class Check:
     measure: Literal["mean", "sum"]
     least: float
     failure: str
+
+    def passes(self) -> bool:
+        measured = np.nanmean(self.values) if self.measure == "mean" else np.nansum(self.values)
+        return bool(measured >= self.least)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +65,7 @@ class Trial:
 
 def evaluate(trial: Trial) -> tuple[Check, ...]:
     """The checks that the trial fails."""
-    measures = {"mean": np.nanmean, "sum": np.nansum}
-    return tuple(c for c in trial.checks if not measures[c.measure](c.values) >= c.least)
+    return tuple(check for check in trial.checks if not check.passes())
 
 
 def execute(
@@ -91,7 +96,9 @@ def _checks(
 ) -> tuple[Check, ...]:
     column, expected, hit = sample.frame.columns[formula.column], agreement.expected, agreement.hit
     if counted.sum() < 2:
-        return (Check("rows", counted * 1.0, "sum", 2, "too few rows have all of its columns"),)
+        return (
+            Check("rows", counted.astype(float), "sum", 2, "too few rows have all of its columns"),
+        )
 
     def share(name: str, passed: Mask, among: Mask, least: float, what: str) -> list[Check]:
         failure = f"it {what}: {passed[among].sum():,} of {among.sum():,}, short of {least:.0%}"
@@ -103,13 +110,16 @@ def _checks(
 
     known = sample.known(formula.column)
     values, counts = np.unique(known, return_counts=True)
-    uncommon = beyond(np.full(len(expected), values[counts.argmax()]))
+    usual = np.full(len(expected), values[counts.argmax()])
+    uncommon = beyond(usual)
+    ventured = counted & ~close_match(usual, agreement.computed, agreement.allowed)
     overs = dict.fromkeys([Over(), *(node.over for node in windows(formula.expr))])
     changed = np.all(
         [beyond(rows.value(call("lag", Ref(formula.column), over=over))) for over in overs], axis=0
     )
     bits = _surprise(sample, formula.column, agreement)
-    sharp = bar is STATED or (uncommon.any() and bits[uncommon].mean() >= SHARP_BITS)
+    varied = len(values) > MOST_CATEGORIES or len(known) < SMALL_TABLE
+    sharp = bar is STATED or (varied and uncommon.any() and bits[uncommon].mean() >= SHARP_BITS)
     restored = restore(rows, formula, agreement.rounding).values
     restored_hit = close_match(restored, expected, column.tolerance(expected))
     least = bar.matched if sharp else max(bar.matched, BLUNT_SHARE)
@@ -117,6 +127,9 @@ def _checks(
     return (
         *share("matched", hit, counted, least, "matches too few rows"),
         *share("uncommon", hit, uncommon, bar.telling, "misses the less common values"),
+        *share(
+            "ventured", hit, ventured, least - LEEWAY, "is wrong where it leaves the usual value"
+        ),
         *share("changed", hit, changed, bar.telling, "misses the rows where the column changes"),
         *share("restored", restored_hit, counted, bar.restored, "is too coarse to restore cells"),
         Check("surprise", earned, "sum", bar.bits, "so few matches could be a coincidence"),
@@ -135,4 +148,5 @@ def _surprise(sample: Sample, name: str, agreement: Agreement) -> Floats:
     unit = column.precision.unit(expected)
     with np.errstate(all="ignore"):
         band = np.maximum(2 * allowed, unit) / (known[-1] - known[0] + unit)
-    return -np.log2(np.clip(np.fmax((near - 1) / len(known), band), 2.0**-20, 1))
+    chance: Floats = np.clip(np.fmax((near - 1) / len(known), band), 2.0**-20, 1)
+    return -np.log2(chance)

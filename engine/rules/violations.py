@@ -76,7 +76,9 @@ def _unproven_groups(chain: Chain, rule: Rule, rows: Arrangement, missed: Mask) 
     """Groups that break the rule, and those at the table's ends that nothing shows to be whole."""
     hit = compare(Evaluator(chain.observed), rule.tree, rule.rounding).hit
     ends = np.isin(rows.group, rows.group[rows.rank[[0, -1]]])
-    shown, fails = (rows.total(np.maximum, mask[rows.index] * 1.0) > 0 for mask in (hit, missed))
+    shown, fails = (
+        rows.total(np.maximum, mask[rows.index].astype(float)) > 0 for mask in (hit, missed)
+    )
     return fails | (ends & ~shown)
 
 

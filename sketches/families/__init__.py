@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 
 from sketchfill.engine.formula.tree import Expr, Formula
+from sketchfill.sketches.families.bands import bands
 from sketchfill.sketches.families.cases import cases
 from sketchfill.sketches.families.mixed import mixed_forms
 from sketchfill.sketches.families.products import products
@@ -14,7 +15,7 @@ Family = Callable[[Study], Iterator[Expr | Formula]]
 
 ROUNDS: tuple[tuple[Family, ...], ...] = (
     (sums,),
-    (products,),
+    (products, bands),
     (mixed_forms,),
     (cases,),
 )

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sketchfill.engine.formula.tree import Expr
-from sketchfill.sketches.search.branches import cover, hit_matrix
+from sketchfill.sketches.search.branches import constant, cover, hit_matrix
 from sketchfill.sketches.search.kinds import by_kind, telling_categories
 from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.study import Study
@@ -13,11 +13,13 @@ LONGEST_BRANCH = 30
 
 
 def cases(study: Study) -> Iterator[Expr]:
+    if not study.numeric:
+        return
     known = [expr for expr in study.notes.near_misses if holds_in_part(study, expr)]
     known.sort(key=lambda expr: length(expr) - study.hits(expr).sum())
     promising = min(study.notes.closeness) < 0.5
     yield from _branched(study, known[:3], promising)
-    if promising and study.numeric:
+    if promising:
         for name in sorted(study.categories, key=study.survey.count)[:5]:
             yield from by_kind(study, name)
 
@@ -36,5 +38,5 @@ def cases_around(study: Study, known: Expr) -> Iterator[Expr]:
 
 def _branched(study: Study, known: list[Expr], thorough: bool) -> Iterator[Expr]:
     branches = cover(study, known, thorough)
-    if hit_matrix(study, branches).any(axis=0).mean() >= 0.8:
+    if not all(map(constant, branches)) and hit_matrix(study, branches).any(axis=0).mean() >= 0.8:
         yield decide(study, branches).expr

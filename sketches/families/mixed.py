@@ -17,6 +17,9 @@ def mixed_forms(study: Study) -> Iterator[Expr]:
     bank = joined(pair_bank(study, 24), _functions(study), tests, crossed("multiply", near, tests))
     fit = choose(study, bank, most=12)
     yield from settle(study, fit)
+    other = choose(study, bank, most=12, first=len(plain_terms(study)))
+    yield from settle(study, other)
+    fit = other if other.left < 0.8 * fit.left else fit
     growth = joined(bank_of(study.probe, factors(study, 40)), tests)
     for _ in range(2):
         if fit.left > 0.5:
@@ -29,8 +32,8 @@ def mixed_forms(study: Study) -> Iterator[Expr]:
 
 
 def _functions(study: Study) -> Bank:
-    plain = bank_of(study.probe, plain_terms(study))
-    related = [Ref(name) for name in study.related(10)]
+    plain = bank_of(study.probe, [Ref(n) for n in study.numbers if study.survey.varied(n)])
+    related = [Ref(name) for name in study.related(10) if study.survey.varied(name)]
     near = bank_of(study.probe, related)
     others: list[Expr] = [call("max", x, 0) for x in related] + [x**3 for x in related[:3]]
     squares = bank_of(study.probe, [x**2 for x in related[:6]])

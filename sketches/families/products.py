@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sketchfill.engine.formula.tree import Call, Expr, Number, Ref, call
+from sketchfill.engine.formula.tree import Call, Expr, Number, Ref, call, names
 from sketchfill.sketches.search.bank import bank_of, joined, mapped, paired
 from sketchfill.sketches.search.constants import regress
 from sketchfill.sketches.search.sparse import CLOSE, Fit, choose, settle
@@ -49,7 +49,8 @@ def _product(study: Study, fit: Fit) -> Iterator[Expr]:
     if np.abs(powers - fit.guess[1:]).max() < 0.12:
         yield from _scaled(study, bases, powers.tolist())
     target = call("log", call("abs", study.target))
-    if len(bases) <= 3 and (law := regress(study, fit.terms, target, fit.guess)):
+    curved = all(study.survey.varied(name) for base in bases for name in names(base))
+    if len(bases) <= 3 and curved and (law := regress(study, fit.terms, target, fit.guess)):
         yield from _scaled(study, bases, law.snapped(3.5, free_intercept=True)[1:].tolist())
 
 

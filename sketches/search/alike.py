@@ -50,7 +50,9 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
             if len(first) >= max(FEWEST_PAIRS, len(group) / 50):
                 agreement, nearness = score(first, second)
                 agreeing = np.flatnonzero(agreement >= 0.9)
-                found += [Likeness((*chosen, key), q, agreement[q], groups) for q in agreeing]
+                found += [
+                    Likeness((*chosen, key), q, agreement[q], groups) for q in agreeing.tolist()
+                ]
                 scored.append((nearness.max(initial=0), (*chosen, key), group))
         if any(likeness.agreement == 1 and discrete is False for likeness in found):
             break
@@ -90,7 +92,7 @@ def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
 @lru_cache(maxsize=1)
 def constants(study: Study) -> list[Constant]:
     """The groups in which the target is constant, or its ratio to or distance from a term."""
-    forms, quantities = zip(*_quantities(study), strict=True)
+    forms, quantities = list(by_form := dict(_quantities(study))), list(by_form.values())
     values = np.array([study.rows.value(quantity) for quantity in quantities])
     rounding = Rounding(frozenset({study.name}))
     noise = np.array([study.rows.error(quantity, rounding) for quantity in quantities])

@@ -43,6 +43,15 @@ def cover(study: Study, known: Sequence[Expr], thorough: bool) -> list[Expr]:
     return _merged(study, _needed(study, branches))
 
 
+def constant_branches(study: Study) -> list[Expr]:
+    """The column's values, if it takes only a few."""
+    values, counts = np.unique(study.y, return_counts=True)
+    common = np.argsort(-counts, kind="stable")[:MOST_CONSTANTS]
+    common = common[counts[common] >= 2]
+    few = counts[common].sum() >= 0.95 * len(study.y) and len(common) <= len(study.y) / 3
+    return [study.survey.literal(value) for value in values[common].tolist()] if few else []
+
+
 def _hits(study: Study, branch: Expr) -> Mask:
     return study.rows.value(branch) == study.y if constant(branch) else study.hits(branch)
 
@@ -58,8 +67,6 @@ def _proposals(
     values, counts = np.unique(study.y[left], return_counts=True)
     yield study.survey.literal(float(values[counts.argmax()]))
     if not study.numeric or len(computed) >= MOST_FORMULAS or left.sum() < 2 * FEWEST_ROWS:
-        return
-    if not computed and counts.max() >= left.sum() / 8 and len(values) <= MOST_CONSTANTS:
         return
     extra = list(dict.fromkeys(w for branch in [*known, *computed] for w in windows(branch)))
     rest = study.on(study.index[left])

@@ -6,14 +6,14 @@ import numpy as np
 
 from sketchfill.engine.arrays import Ints
 from sketchfill.engine.formula.solve import solutions
-from sketchfill.engine.formula.tree import Formula, calls, size, windows
+from sketchfill.engine.formula.tree import Formula, Over, calls, size, windows
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
 from sketchfill.engine.rules.restoring import restore
-from sketchfill.sketches.search.repairs import repairs
+from sketchfill.sketches.search.repairs import repairs, with_over
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import length
 
-NEAR, MOST_REPAIRS, MOST_ROWS_READ, SHORT = 0.45, 3, 12_000, 24
+NEAR, MOST_REPAIRS, MOST_ROWS_READ, SHORT = 0.45, 6, 12_000, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +30,17 @@ class Candidate:
     @property
     def convincing(self) -> bool:
         """Whether to stop looking. A long formula with exceptions may be a patchwork."""
-        return self.whole and self.share >= (0.985 if self.length <= SHORT else 0.998)
+        return self.whole and self.share >= (0.985 if self.length <= SHORT else 0.995)
 
     @property
     def plausible(self) -> bool:
         """Whether it is worth proposing if nothing better turns up."""
         return self.share >= 0.97 or (self.length <= SHORT and self.worth >= 0.6)
+
+    @property
+    def cost(self) -> float:
+        """Lower is better: each part of a formula has to earn its place in cells restored."""
+        return self.length / 2000 - self.worth
 
     @property
     def length(self) -> float:
@@ -65,10 +70,11 @@ def mended(study: Study, formula: Formula) -> tuple[Formula, Agreement]:
 
 def _better(new: Agreement, old: Agreement, variant: Formula, formula: Formula) -> bool:
     """Whether a repair gains more rows than its length could gain by luck."""
-    gained = int(new.hit.sum()) - int(old.hit.sum())
-    spared = int(old.missed.sum()) - int(new.missed.sum())
-    longer = max(0, size(variant.expr) - size(formula.expr))
-    return spared >= 0 and spared + min(gained, 0) / 5 + max(gained - spared, 0) > longer / 2
+    gain = (new.hit & ~old.hit).sum() - 3 * (new.missed & ~old.missed).sum()
+    if with_over(variant.expr, Over()) == with_over(formula.expr, Over()):
+        # A window that keeps within its group has no value where it used to have a wrong one.
+        return bool(gain + (old.missed & ~new.checked).sum() > (old.hit & ~new.checked).sum() / 5)
+    return bool(gain > max(0, size(variant.expr) - size(formula.expr)) / 2)
 
 
 def judged(
@@ -81,10 +87,11 @@ def judged(
         restored = restore(study.rows, way, agreement.rounding).values
         right |= close_match(restored, study.y, study.column.tolerance(study.y))
     reach = _reach(study, ways, wanted) if ways else 1.0
-    worth = right.mean() if ways else agreement.hit.mean() * 0.9
+    # A rule about another column is judged by that one: this may be only a part of it.
+    own = formula.column == study.name
+    worth = right.mean() if own else agreement.hit.mean() * bool(right.any() or not ways)
     worth *= reach if calls(formula.expr, "lookup") or not reach else 1
-    # A rule about another column is whole if it covers that one, however few holes it reaches.
-    whole = reach >= 0.95 if formula.column == study.name else not calls(formula.expr, "empty")
+    whole = reach >= 0.95 if own else not calls(formula.expr, "empty")
     return Candidate(formula, family, agreement.share, float(worth), whole)
 
 

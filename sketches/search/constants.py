@@ -87,8 +87,8 @@ def robust_fit(
         errors = np.abs(y - design @ coefficients)
         if round_ >= 2 and (errors <= band).mean() < PROMISING:
             return None
-        typical = quantile((errors * weight)[inliers] if round_ > 1 else errors * weight, 0.7)
-        near = errors <= np.maximum(4 * typical / weight, floor)
+        typical = quantile((errors * weight)[inliers] if round_ else errors * weight, 0.5)
+        near = errors <= np.maximum(5 * typical / weight, floor)
         if (near == inliers).all():
             break
         if near.sum() < len(guess):

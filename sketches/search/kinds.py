@@ -6,13 +6,15 @@ import numpy as np
 import pandas as pd
 
 from sketchfill.engine.arrays import Mask
-from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, windows
+from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, names, windows
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.branches import constant, fitted
 from sketchfill.sketches.search.candidate import mended
 from sketchfill.sketches.search.sparse import choose, settle
+from sketchfill.sketches.search.stepwise import quantile
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import plain_terms
+from sketchfill.sketches.search.tidy import length
 
 FEWEST_ROWS, HOLDS = 8, 0.93
 
@@ -25,7 +27,10 @@ def telling_categories(study: Study, hits: Mask) -> list[str]:
         count, matched = np.bincount(kind), np.bincount(kind, hits)
         strength[name] = np.sum((matched - count * hits.mean()) ** 2 / count) / (hits.var() + 1e-9)
     telling = [name for name in strength if strength[name] > 15 + 2 * study.survey.count(name)]
-    return sorted(telling, key=lambda name: -strength[name] / study.survey.count(name))[:4]
+    # A formula between two kinds can miss as often in one as in the other.
+    halves = [name for name in strength if study.survey.count(name) == 2 and hits.mean() < 0.97]
+    chosen = {*sorted(telling, key=lambda name: -strength[name])[:3], *halves[:3]}
+    return sorted(chosen, key=lambda name: (study.survey.count(name), -strength[name], name))
 
 
 def by_kind(study: Study, name: str, known: Expr | None = None) -> Iterator[Expr]:
@@ -35,7 +40,7 @@ def by_kind(study: Study, name: str, known: Expr | None = None) -> Iterator[Expr
     branches: dict[Expr, list[Expr]] = {}
     failed = 0
     for place in np.argsort(-counts, kind="stable"):
-        part = study.on(study.pool[values == kinds[place]])
+        part = study.within(study.inputs - {name}).on(study.pool[values == kinds[place]])
         branch = _branch(part, [*branches, *filter(None, [known])])
         failed += counts[place] * (branch == EMPTY)
         if failed > (0.6 if known else 0.1) * counts.sum():
@@ -52,22 +57,24 @@ def by_kind(study: Study, name: str, known: Expr | None = None) -> Iterator[Expr
 
 
 def _branch(part: Study, known: list[Expr]) -> Expr:
-    best, most = EMPTY, HOLDS
+    best, most = EMPTY, HOLDS - 0.01
     for expr in _tried(part, known):
-        if (
-            share := part.hits(expr).sum() / max(1, np.isfinite(part.rows.value(expr)).sum())
-        ) > most:
-            best, most = expr, share + 0.004
-        if most > 0.995:
+        checked = np.isfinite(part.rows.value(expr))
+        share = part.hits(expr).sum() / max(1, checked.sum(), len(checked) / 2)
+        if (worth := share - length(expr) / 4000) > most:
+            best, most = expr, worth
+        if most > 0.994:
             break
     return best
 
 
 def _tried(part: Study, known: list[Expr]) -> Iterator[Expr]:
-    yield from known
-    yield part.survey.literal(float(part.y[0]))
+    yield from (
+        expr for expr in known if expr != EMPTY and names(expr) <= {*part.inputs, part.name}
+    )
     if len(part.pool) < FEWEST_ROWS or not part.numeric:
         return
+    yield part.survey.literal(quantile(part.y, 0.5))
     extra = [window for expr in known for window in windows(expr)]
     fit = choose(part, bank_of(part.probe, [*plain_terms(part), *extra]), 16, patience=4)
     yield from (mended(part, Formula(part.name, expr))[0].expr for expr in settle(part, fit))

@@ -1,6 +1,5 @@
 """The search as a proposer: each attempt is one round of families, cheapest first."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,13 +8,13 @@ from sketchfill.engine.arrays import Ints
 from sketchfill.engine.errors import FormulaError
 from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.solve import solutions
-from sketchfill.engine.formula.tree import Formula
+from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, call, calls, names
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
 from sketchfill.engine.rules.trial import APPROXIMATE, EXACT, Bar, evaluate, execute
 from sketchfill.sketches.attempt import Inquiry, Rejection, Sketch
 from sketchfill.sketches.families import ROUNDS, Family
 from sketchfill.sketches.families.cases import cases, cases_around, holds_in_part
-from sketchfill.sketches.search.candidate import NEAR, Candidate, judged, mended
+from sketchfill.sketches.search.candidate import NEAR, SHORT, Candidate, judged, mended
 from sketchfill.sketches.search.study import Study
 
 FEWEST_ROWS = 3
@@ -27,6 +26,8 @@ class Search:
     rounds: tuple[tuple[Family, ...], ...] = ROUNDS
     known: frozenset[str] = frozenset()
     """Formulas that are not to be proposed: those in the plan already, or turned down."""
+    scope: Expr | None = None
+    """The condition on the rows that the formula is for, where another rule has the rest."""
     candidates: list[Candidate] = field(default_factory=list)
     name: str = "search"
     _seen: set[Formula] = field(default_factory=set)
@@ -59,7 +60,7 @@ class Search:
 
     def near_misses(self, most: int = 3) -> list[Candidate]:
         """The formulas that came closest, best first."""
-        return sorted(self.candidates, key=lambda c: c.length / 2000 - c.worth)[:most]
+        return sorted(self.candidates, key=lambda candidate: candidate.cost)[:most]
 
     def _round(self, number: int) -> tuple[Family, ...]:
         return self.rounds[number] if number < len(self.rounds) else ()
@@ -77,22 +78,29 @@ class Search:
                         return candidate
         return None
 
-    def _weighed(self, formula: Formula, family: Family, wanted: Ints) -> Iterator[Candidate]:
-        """The formula once mended and, if it holds on only some rows, a rule with cases."""
-        if formula in self._seen:
-            return
+    def _weighed(self, formula: Formula, family: Family, wanted: Ints) -> list[Candidate]:
+        """The formula once mended and, if it has exceptions, rules with cases; the best first."""
+        elsewhere = self.scope and formula.column != self.study.name
+        if formula in self._seen or elsewhere or not names(formula.expr):
+            return []
         self._seen.add(formula)
         study = self.study.about(formula.column)
-        found, (formula, agreement) = formula, mended(study, formula)
+        formula, agreement = mended(study, formula)
         self.study.notes.near_misses.extend(solutions(formula, self.study.name)[:1])
-        if agreement.share >= NEAR and show(formula) not in self.known:
-            candidate = judged(self.study, formula, agreement, family.__name__, wanted)
-            yield from [candidate] if candidate.worth else []
-        partial = family is not cases and NEAR <= agreement.share < EXACT_SHARE
-        if partial and self._follow_ups and holds_in_part(study, formula.expr):
+        if agreement.share < NEAR:
+            return []
+        scoped = call("where", self.scope, formula.expr, EMPTY) if self.scope else formula.expr
+        proposal = Formula(formula.column, scoped)
+        found = [judged(self.study, proposal, agreement, family.__name__, wanted)]
+        exceptions = not calls(formula.expr, "where", "lookup") and agreement.missed.sum() >= 4
+        if exceptions and self._follow_ups and holds_in_part(study, formula.expr):
             self._follow_ups -= 1
             for expr in cases_around(study, formula.expr):
-                yield from self._weighed(Formula(study.name, expr), cases, wanted)
+                found += self._weighed(Formula(study.name, expr), cases, wanted)
+                if found[-1].share > 0.997 and found[-1].whole and found[-1].length <= 1.5 * SHORT:
+                    break
+        useful = (c for c in found if c.worth and show(c.formula) not in self.known)
+        return sorted(useful, key=lambda candidate: candidate.cost)
 
     def _nearest(self, inquiry: Inquiry) -> Candidate | None:
         """On the last attempt, the best of the inexact; before it, the latest to be refuted."""

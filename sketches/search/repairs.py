@@ -14,16 +14,15 @@ from sketchfill.engine.formula.tree import (
     call,
     calls,
     rewrite,
-    size,
     substitute,
     windows,
 )
-from sketchfill.sketches.search.bank import Bank, bank_of, crossed, joined
-from sketchfill.sketches.search.branches import cover
+from sketchfill.engine.rules.agreement import close_match
+from sketchfill.sketches.search.bank import bank_of, crossed, joined
 from sketchfill.sketches.search.sparse import choose, settle
-from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import plain_terms, zero_terms
+from sketchfill.sketches.search.tidy import weighted_sum
 
 PERIODS = (7, 12, 24, 60, 360, 1440, 86400)
 
@@ -35,17 +34,31 @@ def repairs(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]
     if not len(missed):
         return
     yield from _regrouped(study, expr, hit, missed)
-    if len(missed) < 2 or not study.numeric or calls(expr, "lookup"):
+    if len(missed) < 2 or not study.numeric or calls(expr, "lookup", "where"):
         return
     yield from _wrapped(study, expr, missed)
+    yield from _forgotten(study, expr, hit, missed)
     both = np.concatenate([missed[:300], hit[: max(30, min(300, len(missed)) // 2)]])
     yield from _further_terms(study.on(np.random.default_rng(0).permutation(both)), expr)
-    if len(missed) >= 4 and len(hit) > 20 * len(missed):
-        mixed = study.on(np.concatenate([missed[:200], hit[:600]]))
-        if len(branches := cover(mixed, [expr], thorough=False)) in (1, 2):
-            tree = decide(mixed, branches).expr
-            if (~mixed.hits(tree)).sum() <= len(missed[:200]) / 3:
-                yield tree
+
+
+def _forgotten(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]:
+    """A column that is simply added or taken away, and is the same in the rows that matched."""
+    terms = [*plain_terms(study), *zero_terms(study)]
+    matched, rows = study.whole.at(hit[:100]), study.whole.at(missed[:300])
+    values = bank_of(matched, terms).values
+    usual = np.nan_to_num(np.sort(values, axis=1)[:, len(hit[:100]) // 2])
+    flat = (values == usual[:, None]).mean(axis=1) >= 0.7
+    y, changes = rows.value(study.target), bank_of(rows, terms).values - usual[:, None]
+    errors, allowed = y - rows.value(expr), study.allowed(y)
+    cured = np.array(
+        [close_match(s * changes, errors, allowed).sum(axis=1) * flat for s in (1, -1)]
+    )
+    for best in np.argsort(-cured, axis=None, kind="stable")[:5]:
+        minus, place = np.unravel_index(best, cured.shape)
+        if cured[minus, place] >= 2:
+            sign = -1 if minus else 1
+            yield weighted_sum([expr, terms[place]], [-sign * float(usual[place]), 1, sign])
 
 
 def _zero_divisors(study: Study, expr: Expr) -> Iterator[Expr]:
@@ -112,16 +125,17 @@ def _wrapped(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:
 
 
 def _further_terms(study: Study, expr: Expr) -> Iterator[Expr]:
-    """A term that is zero in most rows: a toll, a late fee, a discount."""
+    """Terms that are zero in most rows, such as a discount, or a floor that few rows reach."""
 
-    def extended(bank: Bank) -> Iterator[Expr]:
-        return settle(study, choose(study, bank, 4, target=study.target - expr), beside=expr)
-
-    amounts = [*plain_terms(study), *zero_terms(study)]
-    yield from (e for e in extended(bank_of(study.probe, amounts)) if size(e) <= size(expr) + 6)
-    bank = bank_of(study.probe, [*plain_terms(study, codes=True), *zero_terms(study)])
+    bank = bank_of(study.probe, [*plain_terms(study), *zero_terms(study), *_coded(study)])
     bank = joined(bank, crossed("multiply", bank_of(study.probe, [expr]), bank))
-    # Anything more elaborate has to explain nearly all of the misses, or it is a patch.
-    for variant in (call("max", expr, 0), *extended(bank)):
+    fit = choose(study, bank, 4, target=study.target - expr)
+    # These have to explain nearly all of the misses, or they are a patch.
+    for variant in (*settle(study, fit, beside=expr), call("max", expr, 0)):
         if study.hits(variant).mean() >= 0.85:
             yield variant
+
+
+def _coded(study: Study) -> list[Expr]:
+    """A count that is nearly always 1 looks like a code, and so was left out of the sums."""
+    return [Ref(n) for n in study.numbers if n in study.survey.codes and study.survey.count(n) > 3]

@@ -10,6 +10,7 @@ import numpy as np
 from sketchfill.engine.arrays import Floats
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Expr, Ref, call, walk
+from sketchfill.engine.rules.agreement import close_match
 from sketchfill.engine.rules.simplest import simplest
 from sketchfill.sketches.search.bank import Bank, crossed, joined
 from sketchfill.sketches.search.constants import Regression, regress
@@ -38,7 +39,7 @@ def choose(
     patience: int = 1,
     target: Expr | None = None,
     rows: Evaluator | None = None,
-    start: Sequence[int] = (),
+    first: int = 0,
 ) -> Fit:
     """The terms of the bank whose sum comes closest to the target on the bank's rows."""
     rows = rows or study.probe
@@ -54,7 +55,7 @@ def choose(
         distance = np.abs(y - quantile(y[known], 0.5))
         weight = 1 / (distance + (quantile(distance[known], 0.75) or distance[known].mean() or 1))
     weight = np.where(known, weight / weight[known].max(), 0.0)
-    choice = Stepwise(bank, y, weight, noise).choose(most, patience, start)
+    choice = Stepwise(bank, y, weight, noise).choose(most, patience, first)
     terms = tuple(map(bank.term, choice.places))
     mentioned = (node for term in terms for node in walk(term))
     study.notes.leads.update((node.name, None) for node in mentioned if isinstance(node, Ref))
@@ -106,7 +107,7 @@ def most_exact(study: Study, ways: Sequence[Expr]) -> Expr:
     best, most = ways[0], -np.inf
     close = study.column.precision.unit(study.y) / 2 + study.column.precision.blur(study.y)
     for way in dict.fromkeys(ways):
-        right = np.sum(np.abs(study.rows.value(way) - study.y) <= close)
+        right = int(close_match(study.rows.value(way), study.y, close).sum())
         if right > most + max(1, np.sqrt(len(close) - max(most, 0)) / 2):
             best, most = way, right
     return best

@@ -131,7 +131,7 @@ def _measures(study: Study, branches: Sequence[Expr]) -> Iterator[Expr]:
     for time in study.times[:2]:
         yield from (
             p for p in study.survey.parts(time) if p.function in ("month", "weekday", "hour")
-        )  # type: ignore[attr-defined]
+        )
     for a, b in combinations(map(Ref, study.related(6)), 2):
         yield from (a - b, a * b, a / b)
     for branch in computed:

@@ -1,6 +1,5 @@
 """Choose the few terms of a bank whose weighted sum gives a target, despite some bad rows."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from sketchfill.sketches.search.bank import Bank
 
 # A row this many times further off than three quarters of the rows is set aside.
 STRAY = 5.0
+CONCENTRATIONS = 7
 COLLINEAR = 1e-11
 
 
@@ -55,30 +55,70 @@ class Stepwise:
         self.y, self.weight, self.noise = np.where(self.valid, y - self.level, 0.0), weight, noise
         self.spread = float(np.mean(np.abs(self.y * weight)[self.valid])) or 1.0
 
-    def choose(self, most: int, patience: int, start: Sequence[int] = ()) -> Choice:
-        """Up to `most` terms. It gives up after `patience` steps that could have been chance."""
-        chosen, barred = list(start), ~self.alive
-        most, chance = min(most, int(self.valid.sum()) // 2), 2 * np.log(len(self.x) + 1) + 3
+    def choose(self, most: int, patience: int, first: int = 0) -> Choice:
+        """Up to `most` terms. It gives up after `patience` steps that could have been chance.
+
+        Some of the bank's `first` terms go in beforehand, whatever they gain: one side of a
+        close difference shows its worth only once the other is there.
+        """
+        chosen, barred = list[int](), ~self.alive
+        most = min(most, int(self.valid.sum()) // 2)
         self._fit(chosen, self.valid)
-        for _ in range(2 * most):
-            if len(chosen) >= most or (chosen and self._exact()):
-                break
-            gains = np.where(barred, -np.inf, self._gains())
-            best = int(np.argmax(gains * (1 - 0.003 * self.cost) - 0.3 * self.cost))
-            patience -= int(gains[best] < chance)
-            if not gains[best] > 0 or patience < 0:
-                break
-            barred[best] = True
-            if self._serves_few(best):
-                continue
-            chosen.append(best)
-            self._fit(chosen, self.valid)
-            if gains[best] > chance:
-                self._drop_idle(chosen, 2.0)
+        self._preload(chosen, first, most // 2)
+        barred[chosen] = True
+        most = min(most + len(chosen), int(self.valid.sum()) // 2)
+        self._advance(chosen, barred, most, patience)
+        if chosen and not self._within(self.noise) and self._concentrate(chosen):
+            self._advance(chosen, barred, most, 0)
         self._drop_idle(chosen, 12.0)
         slopes = self.coefficients[1:] / self.scale[chosen]
         intercept = self.level + self.coefficients[0] - slopes @ self.centre[chosen]
         return Choice(tuple(chosen), slopes, float(intercept), self.typical / self.spread)
+
+    def _advance(self, chosen: list[int], barred: Mask, most: int, patience: int) -> None:
+        chance = 2 * np.log(len(self.x) + 1) + 3
+        for _ in range(2 * most):
+            if len(chosen) >= most or (chosen and self._within(self.noise / 1e4)):
+                break
+            gains = np.where(barred, -np.inf, self._gains())
+            best = int(np.argmax(gains * (1 - 0.003 * self.cost) - 0.3 * self.cost))
+            patience -= int(gains[best] < chance)
+            # Once rounding explains the errors, only a term that does away with them is wanted.
+            needed = self.kept.sum() if chosen and self._within(self.noise) else 0
+            if not gains[best] > needed or patience < 0:
+                break
+            barred[best] = True
+            if not self._serves_few(best):
+                chosen.append(best)
+                self._fit(chosen, self.valid)
+                if gains[best] > chance:
+                    self._drop_idle(chosen, 2.0)
+
+    def _concentrate(self, chosen: list[int]) -> bool:
+        """Keep to the better half of the rows if they follow a far tighter rule than the rest."""
+        usable, before = self.valid & self.known[chosen].all(axis=0), self.typical
+        design, errors = np.vstack([np.ones(len(self.y)), self.x[chosen]]).T, self.errors
+        if usable.sum() < 6 * len(design.T):
+            return False
+        for _ in range(CONCENTRATIONS):
+            w = self.weight * (usable & (np.abs(errors) <= quantile(np.abs(errors[usable]), 0.55)))
+            slopes = np.linalg.lstsq(design * w[:, None], self.y * w)[0]
+            errors = (self.y - design @ slopes) * self.weight
+        typical = quantile(np.abs(errors[usable]), 0.5)
+        near = usable & (np.abs(errors) <= np.maximum(STRAY * typical, self.noise * self.weight))
+        if typical > before / 25 or len(np.unique(self.y[near])) < 2:
+            return False
+        self.valid = near
+        self._fit(chosen, near)
+        return True
+
+    def _preload(self, chosen: list[int], first: int, most: int) -> None:
+        full = np.flatnonzero((self.alive & (self.count >= 0.9 * self.valid.sum()))[:first])[:most]
+        if len(full) and self.known[full].all(axis=0).sum() > 3 * len(full):
+            design = np.vstack([np.ones(len(self.y)), self.x[full]]).T * self.w[:, None]
+            own = np.abs(np.diag(np.linalg.qr(design, mode="r")))
+            chosen += full[(own > 1e-5 * np.linalg.norm(design, axis=0))[1:]].tolist()
+            self._fit(chosen, self.valid)
 
     def _fit(self, chosen: list[int], rows: Mask) -> None:
         design = np.vstack([np.ones(len(self.y)), self.x[chosen]]).T
@@ -106,8 +146,8 @@ class Stepwise:
         own = np.sort(((values - self.q @ (self.q.T @ values)) * self.known[place]) ** 2)
         return bool(self.kept.sum() >= 30 and own[-2:].sum() > 0.9 * own.sum())
 
-    def _exact(self) -> bool:
-        return bool((np.abs(self.errors) <= self.noise * self.weight)[self.kept].mean() >= 0.97)
+    def _within(self, noise: Floats) -> bool:
+        return bool((np.abs(self.errors) <= noise * self.weight)[self.kept].mean() >= 0.97)
 
     def _gains(self) -> Floats:
         """For each term, twice the log-likelihood that adding it would gain."""

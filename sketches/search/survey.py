@@ -8,7 +8,7 @@ import numpy as np
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, Over, Ref, call, lift
+from sketchfill.engine.formula.tree import Call, Expr, Over, Ref, call, lift
 from sketchfill.engine.rules.sample import Sample
 from sketchfill.sketches.search.orders import candidate_orders
 
@@ -49,15 +49,24 @@ class Survey:
         known = self.sample.known(name)
         return abs(float(known[len(known) // 2])) if name in self.numbers else 0.0
 
+    def _commonest(self, name: str) -> tuple[float, float]:
+        """The middle value, and the share of the rows that have it."""
+        known = self.sample.known(name)
+        middle = float(known[len(known) // 2])
+        return middle, float(
+            np.diff(np.searchsorted(known, [middle, np.nextafter(middle, np.inf)]))[0] / len(known)
+        )
+
+    def varied(self, name: str) -> bool:
+        """Whether a column has values enough to tell one curve through them from another."""
+        return self.count(name) > 7 and self._commonest(name)[1] < 0.6
+
     @cached_property
     def codes(self) -> set[str]:
         """Whole numbers that are nearly always the same one: more likely a kind than an amount."""
         few = (name for name in self.numbers if self.whole(name) and self.count(name) <= 8)
-        known = {name: self.sample.known(name) for name in few}
-        usual = {name: values[len(values) // 2] for name, values in known.items()}
-        return {
-            name for name, value in usual.items() if value and (known[name] == value).mean() > 0.6
-        }
+        usual = {name: self._commonest(name) for name in few}
+        return {name for name, (value, share) in usual.items() if value and share > 0.6}
 
     @cached_property
     def numbers(self) -> list[str]:
@@ -110,7 +119,7 @@ class Survey:
         zone = self.sample.frame.columns[time].zone
         return Ref(time) if zone in (None, "UTC") else call("local", Ref(time), zone or "")
 
-    def parts(self, time: str) -> list[Expr]:
+    def parts(self, time: str) -> list[Call]:
         """The calendar and clock parts that a time has."""
         dated = (self.sample.distinct[time][:100] % 86400 == 0).all()
         return [call(part, self.local(time)) for part in DATE_PARTS + CLOCK_PARTS * (not dated)]

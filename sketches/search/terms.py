@@ -13,11 +13,11 @@ OFTEN_BLANK = 0.15
 MOST_TIMES, MOST_INDICATORS = 5, 40
 
 
-def plain_terms(study: Study, codes: bool = False) -> list[Expr]:
-    """The numbers as they are, and the times for a target that is one."""
+def plain_terms(study: Study) -> list[Expr]:
+    """The numbers as they are, the most related first, and the times for a target that is one."""
     times = study.times if study.name in study.survey.times else []
-    numbers = [name for name in study.numbers if codes or name not in study.survey.codes]
-    return [Ref(name) for name in (*numbers, *times)]
+    numbers = study.related(len(study.numbers))
+    return [Ref(name) for name in (*times, *numbers) if name not in study.survey.codes]
 
 
 def zero_terms(study: Study) -> list[Expr]:
@@ -49,6 +49,8 @@ def factors(study: Study, most: int) -> list[Expr]:
     """What the most related numbers contribute to a product."""
     found: list[Expr] = []
     for name in study.related(most):
+        if name in study.survey.codes and study.survey.count(name) <= 3:
+            continue
         found.append(Ref(name))
         counts = study.survey.whole(name) and study.survey.count(name) > 4
         if counts and study.survey.span(name)[0] == 0:

@@ -20,13 +20,19 @@ def weighted_sum(terms: Iterable[Expr], constants: Iterable[float]) -> Expr:
     for weight, powers in [*parts, (intercept, {})]:
         key = frozenset(powers.items())
         merged[key] = (weight + merged.get(key, (0.0, {}))[0], powers)
-    return _factored([part for part in merged.values() if part[0]])
+    return _factored(
+        [
+            part
+            for part in merged.values()
+            if abs(part[0]) > (0 if part[1] else 1e-12 * abs(intercept))
+        ]
+    )
 
 
 def signed_columns(expr: Expr) -> dict[str, float]:
     """The weight of each column that stands alone in a sum."""
-    alone = ((weight, *powers) for weight, powers in _parts(1, expr) if [*powers.values()] == [1])
-    return {base.name: weight for weight, base in alone if isinstance(base, Ref)}
+    alone = [part for part in _parts(1, expr) if [*part[1].values()] == [1]]
+    return {base.name: w for w, powers in alone for base in powers if isinstance(base, Ref)}
 
 
 def monomial(weight: float, powers: Powers) -> Expr:
@@ -81,7 +87,9 @@ def _factored(parts: list[Part]) -> Expr:
         base, power = max(shared, key=shared.__getitem__)
         inside = [part for part in parts if part[1].get(base) == power]
         common = {b: p for b, p in inside[0][1].items() if all(q.get(b) == p for _, q in inside)}
-        rest = [(w, {b: p for b, p in powers.items() if b not in common}) for w, powers in inside]
+        rest: list[Part] = [
+            (w, {b: p for b, p in powers.items() if b not in common}) for w, powers in inside
+        ]
         weight, rest = _common_weight(rest)
         others = [part for part in parts if part[1].get(base) != power]
         return _factored([(weight, {**common, _factored(rest): 1}), *others])
