@@ -22,7 +22,7 @@ types: tree
 	cd $(TREE) && $(abspath $(BIN))/mypy --config-file $(CURDIR)/pyproject.toml -p sketchfill
 
 imports: tree
-	cd $(TREE) && $(abspath $(BIN))/lint-imports --config $(CURDIR)/pyproject.toml --no-cache
+	cd $(TREE) && $(abspath $(BIN))/lint-imports $(CURDIR)/pyproject.toml --no-cache --no-logo
 
 tree: install
 	@rm -rf $(TREE)/sketchfill && mkdir -p $(TREE)

@@ -29,11 +29,12 @@ class Result:
     """A row for each hole: row (its position), column, method, reason, rule, error and value."""
     plan: Plan = field(repr=False)
     summary: Summary
+    _in_force: Plan = field(repr=False)
 
     @property
     def function(self) -> str:
         """The rules as the source of `impute_missing_value(df)`, for review."""
-        return render(self.plan.rules, self.plan.columns)
+        return render(self._in_force.rules, self._in_force.columns)
 
 
 def fill(
@@ -80,7 +81,8 @@ def fill(
     filled = fill_in_memory(source, revision.plan, looked.names, settings)
     summary = summarize(revision, filled.tallies)
     check_unfilled(summary, settings)
-    return Result(filled.data, filled.cells, revision.plan, summary)
+    kept = revision.lasting if learn else revision.saved
+    return Result(filled.data, filled.cells, kept, summary, revision.plan)
 
 
 def _settings(source: InMemory, settings: Settings | None, options: dict[str, Any]) -> Settings:

@@ -104,6 +104,8 @@ def _json(place: Place) -> Document:
 def _bytes(place: Place) -> bytes:
     if not place.exists():
         raise InputError(f"There is no plan at {place}. `sketchfill discover` makes one.")
+    if place.is_folder():
+        raise InputError(f"The plan {place} cannot be read: it is a folder.")
     try:
         if place.size() > LARGEST:
             raise InputError(f"{place} is over the limit of {LARGEST >> 20} MiB for a plan.")

@@ -56,6 +56,17 @@ class Revision:
         rules = (*self.saved.rules, *(held.rule for held in self.saved.held))
         return tuple(rule for rule in rules if rule.names <= self.plan.columns.keys())
 
+    @property
+    def lasting(self) -> Plan:
+        """The plan to keep: its rules as they were proved, not as narrowed to this one table."""
+        proved = {rule.formula: rule for rule in self.known}
+        rules = tuple(proved.get(rule.formula, rule) for rule in self.plan.rules)
+        held = tuple(
+            Held(status=each.status, rule=proved.get(each.rule.formula, each.rule))
+            for each in self.plan.held
+        )
+        return self.plan.model_copy(update={"rules": rules, "held": held})
+
     def is_new(self, rule: Rule) -> bool:
         return rule.formula not in _formulas(self.saved.rules)
 

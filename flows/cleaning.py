@@ -20,7 +20,7 @@ from sketchfill.tasks.reporting import announce_drift, gate_watched, leave_artif
 def clean_table(
     source: given.Source,
     output: given.Output,
-    plan: given.PlanFile = None,
+    plan: given.PlanFile = "",
     review: given.Review = False,
     date: given.Date = None,
     timezone: given.Timezone = "UTC",
@@ -34,7 +34,7 @@ def clean_table(
 @flow(name="discover_rules")
 def discover_rules(
     source: given.Source,
-    plan: given.PlanFile = None,
+    plan: given.PlanFile = "",
     review: given.Review = False,
     date: given.Date = None,
     timezone: given.Timezone = "UTC",
@@ -43,7 +43,7 @@ def discover_rules(
     """Find and prove the formulas behind a table's holes, or behind all columns if it has none."""
     run = Run.open(source, None, plan, settings, date or scheduled_day(timezone)).widened()
     revision = _plan(run, review)
-    run.save(revision.plan)
+    run.save(revision.lasting)
     summary = run.located(summarize(revision))
     leave_artifacts(summary, run)
     return summary
@@ -87,7 +87,7 @@ def _clean(run: Run, revision: Revision) -> Summary:
         summary = run.located(summarize(revision, staged.tallies, staged.checks))
         check_unfilled(summary, run.settings)
         side_files = report(run, revision, summary)
-        run.save(plan)
+        run.save(revision.lasting)
         staged.publish(side_files)
     leave_artifacts(summary, run)
     return summary

@@ -15,7 +15,7 @@ from sketchfill.engine.settings import Settings
 DEFAULTS = Settings()
 
 # Text and not a path, which would turn s3://bucket into s3:/bucket.
-_AS_TEXT = BeforeValidator(lambda path: os.fspath(path) if isinstance(path, os.PathLike) else path)
+_AS_TEXT = BeforeValidator(lambda path: os.fspath(path or ""))
 
 Source = Annotated[
     str,
@@ -26,7 +26,7 @@ Output = Annotated[
     str, _AS_TEXT, Field(description="Where the filled table goes. {date} is the run's day.")
 ]
 PlanFile = Annotated[
-    str | None,
+    str,
     _AS_TEXT,
     Field(description="A plan file to reuse if it exists, and to create or update."),
 ]

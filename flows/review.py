@@ -38,9 +38,9 @@ def reviewed(revision: Revision, run: Run) -> Revision:
     if not (asked := questions(revision)):
         return revision
     # A suspended run starts again from the top, and must find the same rules waiting.
-    run.save(revision.plan)
+    run.save(revision.lasting)
     revision = judged(revision, (_reviewer.get() or partial(_ask_in_ui, run=run))(asked))
-    run.save(revision.plan)
+    run.save(revision.lasting)
     return revision
 
 
@@ -56,7 +56,9 @@ def _ask_in_ui(asked: Sequence[Question], run: Run) -> Verdicts:
     if deployment.id and not flow_run.parent_flow_run_id:
         answers: Any = suspend_flow_run(wait_for_input=form, key=key)
     else:
-        answers = pause_flow_run(wait_for_input=form, key=key, timeout=PAUSE_SECONDS)
+        answers = pause_flow_run(
+            wait_for_input=form, key=key, timeout=PAUSE_SECONDS, poll_interval=2
+        )
     said = {question.key: getattr(answers, _field(n)) for n, question in enumerate(asked, 1)}
     return {key: answer == "accept" for key, answer in said.items() if answer != "decide later"}
 

@@ -23,7 +23,7 @@ from sketchfill.tasks.stage import stage
 def _side_files(run: Run, revision: Revision, summary: Summary) -> dict[str, str | bytes]:
     plan = revision.plan
     # A plan that is only applied may be this very folder's, and has to stay as it is.
-    kept = plan if run.learn or run.saved is None else run.saved
+    kept = revision.lasting if run.learn else revision.saved
     return {
         **kept.files(),
         "summary.json": summary.model_dump_json(indent=2) + "\n",

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 
-from sketchfill.deployments.temporary import LOOPBACK, temporary_server
+from sketchfill.deployments.server import LOOPBACK, local_server
 from sketchfill.engine.errors import SketchFillError
 from sketchfill.expectations.gate import gatekeeper
 from sketchfill.flows import NO_TELEMETRY
@@ -55,7 +55,7 @@ def orchestration(verbose: bool) -> Iterator[Server]:
         from prefect.settings import get_current_settings
 
         configured = get_current_settings().api.url
-        address = None if configured else stack.enter_context(temporary_server())
+        address = None if configured else stack.enter_context(local_server())
         import_module("sketchfill.flows.cleaning")
         gc.freeze()
         gc.enable()
