@@ -12,17 +12,18 @@ from prefect.utilities.annotations import quote
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.progress import advance
 from sketchfill.engine.settings import Settings
-from sketchfill.engine.tables.chunks import fillable
+from sketchfill.engine.tables.chunks import Stretch, fillable
 from sketchfill.engine.tables.dataset import Dataset
 from sketchfill.engine.tables.destination import Destination
 from sketchfill.engine.tables.job import Job, Patched, Written, fingerprint
 from sketchfill.engine.tables.overlay import check_marks
 from sketchfill.engine.tables.place import Place
+from sketchfill.engine.tables.slices import Slice
 from sketchfill.engine.tables.staging import explained, staging
 from sketchfill.engine.tables.tally import Tally, empty_columns, left_empty, total, with_fills
 from sketchfill.expectations.output import InvalidOutputError
 from sketchfill.flows.runners import runner_for
-from sketchfill.tasks.chunks import fill_chunk, publish, record_cells, validate, write
+from sketchfill.tasks.chunks import arrange, fill_chunk, publish, record_cells, validate, write
 
 Result = TypeVar("Result")
 Progress = Callable[[str, int, int], None]
@@ -58,7 +59,7 @@ def filled(
     if settings.mark:
         check_marks(targets, dataset.schema)
     key = fingerprint(dataset, plan, targets, settings)
-    with explained(dataset, destination), staging(destination, key) as stage:
+    with explained(dataset, destination), staging(destination, key, dataset.rows) as stage:
         job = Job(dataset, plan, targets, settings, stage)
         with runner_for(settings) as runner:
             patched = _fill(runner, job, progress)
@@ -73,8 +74,13 @@ def filled(
 
 
 def _fill(runner: TaskRunner[Any], job: Job, progress: Progress) -> Patched:
-    chunks = job.chunks()
+    chunks: list[Stretch | Slice] = [*job.stretches()]
     jobs = [job.around(chunk.start, chunk.stop) for chunk in chunks]
+    for number, sweep in enumerate(job.sweeps):
+        # One at a time, since a sort takes all the memory and threads that it is allowed.
+        (slices,) = _mapped(runner, arrange, job=[job], number=[number], sweep=[sweep])
+        chunks += slices
+        jobs += [job.around(0, 0)] * len(slices)
     receipts = _mapped(runner, fill_chunk, job=jobs, chunk=chunks)
     return Patched.total(_watched(receipts, len(chunks), "Filling", progress))
 

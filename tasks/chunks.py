@@ -8,6 +8,8 @@ from prefect.cache_policies import NO_CACHE
 from sketchfill.engine.tables.chunks import Stretch
 from sketchfill.engine.tables.dataset import Part
 from sketchfill.engine.tables.job import Job, Patched, Written
+from sketchfill.engine.tables.slices import Slice
+from sketchfill.engine.tables.sweeps import Sweep
 from sketchfill.expectations.output import validate_output
 
 # Nothing is cached by Prefect: a job keeps its own receipts beside the output, where every worker
@@ -15,8 +17,13 @@ from sketchfill.expectations.output import validate_output
 DELAYS = [0.0, 1.0]
 
 
+@task(name="arrange", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
+def arrange(job: Job, number: int, sweep: Sweep) -> list[Slice]:
+    return job.arrange(number, sweep)
+
+
 @task(name="fill chunk", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
-def fill_chunk(job: Job, chunk: Stretch) -> Patched:
+def fill_chunk(job: Job, chunk: Stretch | Slice) -> Patched:
     return job.fill(chunk)
 
 

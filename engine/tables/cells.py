@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from sketchfill.engine.arrays import Ints
 from sketchfill.engine.patches import Patch
+from sketchfill.engine.tables.raw import raw, typed
 from sketchfill.engine.tables.tally import treatment
 from sketchfill.engine.tables.threads import ahead
 
@@ -81,5 +81,6 @@ def _spread(texts: list[str | None], which: Ints) -> pa.Array:
 def _texts(patch: Patch) -> pa.Array:
     if patch.values is None:
         return pa.nulls(len(patch.rows), pa.string()).dictionary_encode()
-    coded = pc.dictionary_encode(patch.values)
-    return pa.DictionaryArray.from_arrays(coded.indices, coded.dictionary.cast(pa.string()))
+    coded = raw(patch.values).dictionary_encode()
+    distinct = typed(coded.dictionary, patch.values.type)
+    return pa.DictionaryArray.from_arrays(coded.indices, distinct.cast(pa.string()))

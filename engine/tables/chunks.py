@@ -3,18 +3,43 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from sketchfill.engine.arrays import Ints
+from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.filling import fill_chunk
+from sketchfill.engine.patches import Patch
 from sketchfill.engine.plan import Plan
+from sketchfill.engine.tables.history import Preceded
+from sketchfill.engine.tables.ledger import picked
 from sketchfill.engine.tables.source import Source
 
 MOST_ROWS = 2**20
 MOST_CELLS = 2**23
 # A chunk that begins inside a row group must decode all the rows before it. This many are cheap.
 PASSED_ROWS = 2**22
+
+
+class Batch(NamedTuple):
+    """Rows that are filled together."""
+
+    table: pa.Table
+    rows: Ints
+    """Their positions, ascending."""
+    own: Mask
+    """Which of them it answers for. The others are there to be read."""
+
+    def patches(self, plan: Plan, names: Sequence[str]) -> list[Patch]:
+        """For all of its rows."""
+        return fill_chunk(self.table, plan, names, self.rows)
+
+    def owned(self, patches: Sequence[Patch]) -> list[Patch]:
+        if self.own.all():
+            return list(patches)
+        kept = (picked(each, self.own[np.searchsorted(self.rows, each.rows)]) for each in patches)
+        return [patch for patch in kept if len(patch.rows)]
 
 
 @dataclass(frozen=True)
@@ -29,11 +54,11 @@ class Stretch:
     def name(self) -> str:
         return f"rows {self.start}-{self.stop}"
 
-    def batches(self, source: Source, names: Sequence[str]) -> Iterator[tuple[pa.Table, Ints]]:
-        """Each batch with the positions of its rows."""
+    def batches(self, source: Source, names: Sequence[str]) -> Iterator[Batch]:
         at = self.start
         for table in _gathered(source.read(names, self.start, self.stop, self.size), self.size):
-            yield table, np.arange(at, at := at + len(table))
+            rows = np.arange(at, at := at + len(table))
+            yield Batch(table, rows, rows >= 0)
 
 
 def _gathered(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
@@ -63,6 +88,10 @@ def fillable(source: Source, plan: Plan, names: Sequence[str]) -> tuple[str, ...
 
 def across_rows(plan: Plan) -> bool:
     return plan.estimators.across_rows or any(rule.across_rows for rule in plan.rules)
+
+
+def whole(source: Preceded) -> Stretch:
+    return Stretch(source.first, source.rows, source.rows - source.first)
 
 
 def cut(edges: Sequence[int], size: int) -> list[Stretch]:

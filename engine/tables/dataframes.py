@@ -30,11 +30,15 @@ def to_cells(values: pd.Series | pd.Index) -> Cells:
     if isinstance(values.dtype, pd.SparseDtype):
         values = pd.Series(values.array.to_dense())
     try:
-        return pa.array(values, from_pandas=True)
+        cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError):
         # No one type holds these objects, so they can only be told apart, like labels.
         texts = [str(value) for value in values]
         return pa.array(texts, pa.string(), mask=np.asarray(values.isna()))
+    # The categories of `pd.cut` are of a type that Arrow cannot spell out, but they are labels.
+    if isinstance(getattr(cells.type, "value_type", None), pa.BaseExtensionType):
+        return to_cells(values.astype(str))
+    return cells
 
 
 def storable(series: pd.Series, patch: Patch) -> list[Patch]:

@@ -15,8 +15,17 @@ from sketchfill.engine.errors import InputError, SketchFillError
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.folders import partition_keys, table_files
 from sketchfill.engine.tables.formats import format_of
+from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.place import Place
-from sketchfill.engine.tables.source import BATCH_ROWS, File, workable
+from sketchfill.engine.tables.source import (
+    BATCH_ROWS,
+    File,
+    Source,
+    read_as,
+    selected,
+    unified,
+    workable,
+)
 from sketchfill.engine.tables.threads import ahead
 
 # Opening a file is mostly waiting, for the disk or the network.
@@ -40,16 +49,6 @@ class Part:
     def stop(self) -> int:
         return self.start + self.file.rows
 
-    def read(self, schema: pa.Schema, start: int, stop: int, size: int) -> Iterator[pa.Table]:
-        stored = [name for name in schema.names if name in self.file.schema.names]
-        first, last = max(start - self.start, 0), min(stop, self.stop) - self.start
-        for batch in self.file.read(stored or self.file.schema.names[:1], first, last, size):
-            columns = [
-                batch[name] if name in stored else pa.repeat(self.keys.get(name), len(batch))
-                for name in schema.names
-            ]
-            yield pa.table(columns, schema=schema)
-
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -58,6 +57,7 @@ class Dataset:
     schema: pa.Schema
     stamps: Mapping[str, str]
     """The state of each file when it was opened."""
+    history: "Dataset | None" = None
 
     @property
     def rows(self) -> int:
@@ -84,13 +84,16 @@ class Dataset:
     def read(
         self, names: Sequence[str], start: int, stop: int, size: int = BATCH_ROWS
     ) -> Iterator[pa.Table]:
-        schema = pa.schema([self.schema.field(name) for name in names])
+        schema = selected(self.schema, names)
         for part in self._parts(start, stop):
-            yield from part.read(schema, start, stop, size)
+            first, last = max(start - part.start, 0), min(stop, part.stop) - part.start
+            yield from read_as(part.file, schema, first, last, size, part.keys)
 
     def around(self, start: int, stop: int) -> Self:
         """Only the files that hold these rows, which is all that a worker need be sent."""
-        return replace(self, parts=self._parts(start, stop), stamps={})
+        history = self.history if start < 0 else None
+        parts = self._parts(start, stop) or self.parts[-1:]
+        return replace(self, parts=parts, stamps={}, history=history)
 
     def check_unchanged(self) -> None:
         try:
@@ -99,6 +102,8 @@ class Dataset:
             unchanged = False
         if not unchanged:
             raise SketchFillError(f"{self.place} changed during the run, so nothing was published.")
+        if self.history:
+            self.history.check_unchanged()
 
     def _parts(self, start: int, stop: int) -> tuple[Part, ...]:
         first = bisect_right(self.parts, start, key=lambda part: part.stop)
@@ -107,8 +112,22 @@ class Dataset:
 
 
 def open_table(location: str | PathLike[str], settings: Settings) -> Dataset:
-    place = Place.of(location)
+    """Open a file or a folder, and its history if the settings name one. No cells are read."""
+    dataset, history = _open(Place.of(location), settings), _history(settings)
+    if history and (history.place.holds(dataset.place) or dataset.place.holds(history.place)):
+        raise InputError(f"The history {history.place} may hold only rows from before the input.")
+    return replace(dataset, history=history)
 
+
+def preceded(source: Source, settings: Settings) -> Preceded:
+    return Preceded(source, source.history if isinstance(source, Dataset) else _history(settings))
+
+
+def _history(settings: Settings) -> Dataset | None:
+    return _open(Place.of(settings.history), settings) if settings.history else None
+
+
+def _open(place: Place, settings: Settings) -> Dataset:
     def open_file(name: str) -> File:
         return format_of(name or place.name).open(_under(place, name), settings)
 
@@ -136,16 +155,10 @@ def _stamps(place: Place) -> dict[str, str]:
 
 
 def _schema(parts: Sequence[Part]) -> pa.Schema:
-    """The types that fit every file: one may hold only nulls, or narrower numbers."""
     schema = workable(parts[0].file.schema)
     for part in parts[1:]:
-        try:
-            own = workable(part.file.schema)
-            schema = pa.unify_schemas([schema, own], promote_options="permissive")
-        except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
-            raise InputError(
-                f"{part.file.place} does not fit the files before it: {error}"
-            ) from error
+        complaint = f"{part.file.place} does not fit the files before it"
+        schema = unified(schema, workable(part.file.schema), complaint)
     keys = {name: value.type for part in parts for name, value in part.keys.items()}
     spelled = [pa.field(name, kind) for name, kind in keys.items() if name not in schema.names]
     return pa.schema([*schema, *spelled])

@@ -54,6 +54,8 @@ class Destination:
             raise InputError(f"The output {output} is the input. Name another place for it.")
         if source.holds(output) or any(own.holds(source) for own in (output, self.work)):
             raise InputError(f"The output {output} and the input {source} lie one in the other.")
+        if dataset.history and (_same(output, past := dataset.history.place) or output.holds(past)):
+            raise InputError(f"The output {output} would replace the history. Name another place.")
         if not output.local and "/" not in output.path:
             raise InputError(f"{output} is a whole bucket. Name a file or a folder in it.")
         if dataset.is_folder:

@@ -2,24 +2,33 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import version
+from itertools import count, pairwise
 from typing import Self
 
 from pydantic import BaseModel
 
 from sketchfill.engine.encoding import fill_type
-from sketchfill.engine.filling import fill_chunk, needed_columns
+from sketchfill.engine.filling import needed_columns
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.arranged import Arranged, Cuts
 from sketchfill.engine.tables.cells import write_cells
-from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, cut
-from sketchfill.engine.tables.dataset import Dataset, Part
+from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, chunk_size, cut, whole
+from sketchfill.engine.tables.dataset import Dataset, Part, preceded
 from sketchfill.engine.tables.formats import format_of
+from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.obedience import disobedient
 from sketchfill.engine.tables.overlay import Audit, Overlay
+from sketchfill.engine.tables.slices import Slice
+from sketchfill.engine.tables.source import selected
 from sketchfill.engine.tables.staging import Stage
+from sketchfill.engine.tables.sweeps import Sweep, sweeps
 from sketchfill.engine.tables.tally import Tally, total
+
+WHOLE_CELLS = 2**23
 
 
 class Patched(BaseModel, frozen=True):
@@ -48,7 +57,8 @@ def fingerprint(dataset: Dataset, plan: Plan, names: Iterable[str], settings: Se
     """All that the output depends on."""
     options = settings.model_dump_json(exclude={"dask", "workers"})
     state = (version("sketchfill"), dataset.place, dataset.stamps, sorted(names), options)
-    return sha256(f"{state}{plan.model_dump_json()}".encode()).hexdigest()[:16]
+    past = dataset.history and dataset.history.stamps
+    return sha256(f"{state}{past}{plan.model_dump_json()}".encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,48 +70,70 @@ class Job:
     stage: Stage
 
     @property
-    def needed(self) -> list[str]:
-        return sorted(needed_columns(self.plan, self.names))
+    def source(self) -> Preceded:
+        return preceded(self.dataset, self.settings)
 
-    def chunks(self) -> list[Stretch]:
-        rows = self.dataset.rows
-        if not self.names:
+    @cached_property
+    def needed(self) -> list[str]:
+        return needed_columns(self.plan, self.names)
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        """None, unless rules read other rows of a table that is too large to be held whole."""
+        cells = (self.source.rows - self.source.first) * len(self.needed)
+        if not self.names or not across_rows(self.plan) or cells <= WHOLE_CELLS:
+            return []
+        return sweeps(self.plan, self.names, self.dataset.holes())
+
+    def stretches(self) -> list[Stretch]:
+        """The chunks, where they need no sweep."""
+        if not self.names or self.sweeps:
             return []
         if across_rows(self.plan):
-            return [Stretch(0, rows, rows)]
+            return [whole(self.source)]
         return cut(self.dataset.edges, chunk_size(len(self.needed), self.settings.chunk_rows))
 
     def around(self, start: int, stop: int) -> Self:
+        """The job without the files that these rows are not in, since it is sent to a worker."""
         return replace(self, dataset=self.dataset.around(start, stop))
 
-    def fill(self, chunk: Stretch) -> Patched:
-        receipt = self.stage.receipt(chunk.name)
-        if receipt.exists():
-            return Patched.model_validate_json(receipt.read_bytes())
-        batches = []
-        for table, rows in chunk.batches(self.dataset, self.needed):
-            patches = fill_chunk(table, self.plan, self.names, rows)
-            self.stage.ledger.save(str(rows[0]), patches)
-            misses = disobedient(table, rows, patches, self.plan)
-            batches.append(Patched(tallies=tuple(map(Tally.of, patches)), disobedient=misses))
-        patched = Patched.total(batches)
-        receipt.write_bytes(patched.model_dump_json().encode())
-        return patched
+    def arrange(self, number: int, sweep: Sweep) -> list[Slice]:
+        schema = selected(self.source.schema, needed_columns(sweep.plan, sweep.names))
+        arranged = Arranged(self.stage.folder / f"sweep {number}.parquet", sweep, schema)
+        size = chunk_size(2 * len(schema), self.settings.chunk_rows)
+        cuts = self.stage.once(f"sweep {number}", Cuts, lambda: arranged.write(self.source, size))
+        return [Slice(arranged, *pair, cuts.ends) for pair in pairwise(cuts.places)]
+
+    def fill(self, chunk: Stretch | Slice) -> Patched:
+        if isinstance(chunk, Slice):
+            sweep = chunk.arranged.sweep
+            plan, names, batches = sweep.plan, sweep.names, chunk.batches()
+        else:
+            plan, names, batches = self.plan, self.names, chunk.batches(self.source, self.needed)
+
+        def fill(number: int, batch: Batch) -> Patched:
+            patches = batch.patches(plan, names)
+            misses = disobedient(batch.table, batch.rows, patches, plan)
+            self.stage.ledger.save(f"{chunk.name} {number}", owned := batch.owned(patches))
+            return Patched(tallies=tuple(map(Tally.of, owned)), disobedient=misses)
+
+        return self.stage.once(
+            chunk.name, Patched, lambda: Patched.total([*map(fill, count(), batches)])
+        )
 
     def write(self, part: Part, filled: Iterable[str]) -> Written:
-        staged, receipt = self.stage.file(part), self.stage.receipt(f"file {part.index}")
-        if receipt.exists() and staged.exists():
-            return Written.model_validate_json(receipt.read_bytes())
-        kinds = {name: self.dataset.schema.field(name).type for name in filled}
-        types = {name: fill_type(self.plan.columns[name], kind) for name, kind in kinds.items()}
+        staged, name = self.stage.file(part), self.stage.name(part)
+        kinds = {column: self.dataset.schema.field(column).type for column in filled}
+        types = {column: fill_type(self.plan.columns[column], kinds[column]) for column in kinds}
         overlay = Overlay(types, self.stage.ledger.reader(part.start), self.settings.mark)
-        name = self.stage.name(part)
-        with staged.create() as sink:
-            audit = format_of(name).write(part.file, overlay, sink, name)
-        rows, same_schema = format_of(name).inspect(staged, part.file, overlay)
-        written = Written(audit=audit, rows=rows, same_schema=same_schema)
-        receipt.write_bytes(written.model_dump_json().encode())
-        return written
+
+        def write() -> Written:
+            with staged.create() as sink:
+                audit = format_of(name).write(part.file, overlay, sink, name)
+            rows, same_schema = format_of(name).inspect(staged, part.file, overlay)
+            return Written(audit=audit, rows=rows, same_schema=same_schema)
+
+        return self.stage.once(f"file {part.index}", Written, write, again=not staged.exists())
 
     def record(self, names: Iterable[str]) -> None:
         """Write the cells of these columns."""

@@ -13,7 +13,12 @@ from sketchfill.engine.patches import Method, Patch
 from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.tally import treatment
 
-PAGE_ROWS = 2**19
+LEAST_ROWS, MOST_ROWS, PAGES = 2**19, 2**23, 64
+
+
+def page_rows(rows: int) -> int:
+    """A chunk of whole groups has a file in every page, so a long table has long pages."""
+    return min(max(rows // PAGES, LEAST_ROWS), MOST_ROWS)
 
 
 @dataclass(frozen=True)
@@ -21,13 +26,16 @@ class Ledger:
     """A folder for each page of the table's rows, and in it a file from each chunk."""
 
     folder: Place
+    page_rows: int = LEAST_ROWS
 
     def save(self, chunk: str, patches: Iterable[Patch]) -> None:
         """Saving again under the same name does no harm, so a chunk can be retried."""
         pages = defaultdict[int, list[Patch]](list)
         for patch in merged(patches):
-            for page in range(patch.rows[0] // PAGE_ROWS, patch.rows[-1] // PAGE_ROWS + 1):
-                pages[page] += between([patch], page * PAGE_ROWS, (page + 1) * PAGE_ROWS)
+            for page in range(
+                patch.rows[0] // self.page_rows, patch.rows[-1] // self.page_rows + 1
+            ):
+                pages[page] += between([patch], page * self.page_rows, (page + 1) * self.page_rows)
         for page, own in pages.items():
             sink = pa.BufferOutputStream()
             for patch in own:
@@ -40,7 +48,7 @@ class Ledger:
         return merged(patch for name in saved for patch in _load((folder / name).read_bytes()))
 
     def pages(self, rows: int) -> Iterator[list[Patch]]:
-        return map(self.page, range(-(-rows // PAGE_ROWS)))
+        return map(self.page, range(-(-rows // self.page_rows)))
 
     def reader(self, offset: int) -> Callable[[int, int], list[Patch]]:
         """The patches of an `Overlay` for the file that begins at this row."""
@@ -48,7 +56,7 @@ class Ledger:
 
         def read(start: int, stop: int) -> list[Patch]:
             start, stop = start + offset, stop + offset
-            numbers = range(start // PAGE_ROWS, -(-stop // PAGE_ROWS))
+            numbers = range(start // self.page_rows, -(-stop // self.page_rows))
             found = between((patch for number in numbers for patch in page(number)), start, stop)
             return [replace(patch, rows=patch.rows - start) for patch in found]
 

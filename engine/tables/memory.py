@@ -8,13 +8,14 @@ import pandas as pd
 import pyarrow as pa
 
 from sketchfill.engine.errors import InputError, SketchFillError
-from sketchfill.engine.filling import fill_chunk, needed_columns
+from sketchfill.engine.filling import needed_columns
 from sketchfill.engine.patches import Patch
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.cells import cells_of
-from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, fillable
+from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, fillable, whole
 from sketchfill.engine.tables.dataframes import names_of, storable, to_cells, with_fills
+from sketchfill.engine.tables.dataset import preceded
 from sketchfill.engine.tables.ledger import merged
 from sketchfill.engine.tables.overlay import Overlay, check_marks, fill_types, mark_of
 from sketchfill.engine.tables.source import BATCH_ROWS, count_holes, workable
@@ -101,11 +102,13 @@ def fill_in_memory(
 
 def _patches(source: InMemory, plan: Plan, names: Sequence[str], settings: Settings) -> list[Patch]:
     needed = sorted(needed_columns(plan, names))
-    size = source.rows if across_rows(plan) else chunk_size(len(needed), settings.chunk_rows)
-    batches = Stretch(0, source.rows, size).batches(source, needed)
-    patches = merged(
-        patch for table, rows in batches for patch in fill_chunk(table, plan, names, rows)
-    )
+    if across_rows(plan):
+        longer = preceded(source, settings)
+        batches = whole(longer).batches(longer, needed)
+    else:
+        size = chunk_size(len(needed), settings.chunk_rows)
+        batches = Stretch(0, source.rows, size).batches(source, needed)
+    patches = merged(each for batch in batches for each in batch.owned(batch.patches(plan, names)))
     if isinstance(source.data, pa.Table):
         return patches
     series = dict(zip(source.labels, (series for _, series in source.data.items()), strict=True))

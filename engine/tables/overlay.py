@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchfill.engine.arrays import Ints
-from sketchfill.engine.encoding import Cells, plain
+from sketchfill.engine.encoding import Cells
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.patches import Patch
+from sketchfill.engine.tables.raw import contiguous, raw, typed
 from sketchfill.engine.tables.source import is_hole
 
 
@@ -87,7 +88,7 @@ def patched(cells: Cells, patches: Sequence[Patch]) -> Cells:
     rows = np.concatenate([rows for rows, _ in fills])
     order = np.argsort(rows, kind="stable")
     values = pa.concat_arrays([values for _, values in fills]).take(order)
-    return _replaced(_whole(cells), rows, values)
+    return _replaced(contiguous(cells), rows, values)
 
 
 def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
@@ -101,8 +102,7 @@ def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
         return pa.DictionaryArray.from_arrays(indices, known, ordered=kind.ordered)
     mask = np.zeros(len(cells), dtype=bool)
     mask[rows] = True
-    replaced = pc.replace_with_mask(_bits(cells), mask, _bits(values.cast(kind)))
-    return replaced.cast(kind) if pa.types.is_string_view(kind) else replaced.view(kind)
+    return typed(pc.replace_with_mask(raw(cells), mask, raw(values.cast(kind))), kind)
 
 
 def _marks(length: int, patches: Sequence[Patch]) -> pa.Array:
@@ -115,22 +115,6 @@ def _marks(length: int, patches: Sequence[Patch]) -> pa.Array:
 def compare(before: Cells, after: Cells) -> Audit:
     """Count the holes that were filled, and the other cells that are not the same bit for bit."""
     holes = is_hole(before)
-    same = np.asarray(pc.equal(_bits(before), _bits(after)).fill_null(False))
+    same = np.asarray(pc.equal(raw(before), raw(after)).fill_null(False))
     filled, changed = holes & ~is_hole(after), ~(same | holes)
     return Audit(filled=int(np.count_nonzero(filled)), changed=int(np.count_nonzero(changed)))
-
-
-def _bits(cells: Cells) -> pa.Array:
-    """The cells in a type that every kernel takes, and in which -0.0 is not 0.0."""
-    cells = _whole(plain(cells))
-    kind = cells.type
-    if pa.types.is_string_view(kind):
-        return cells.cast(pa.large_string())
-    numeric = pa.types.is_floating(kind) or pa.types.is_temporal(kind) or pa.types.is_decimal(kind)
-    return cells.view(f"int{kind.bit_width}") if numeric and kind.bit_width <= 64 else cells
-
-
-def _whole(cells: Cells) -> pa.Array:
-    if not isinstance(cells, pa.ChunkedArray):
-        return cells
-    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()

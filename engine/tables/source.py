@@ -1,7 +1,7 @@
 """What the rest of the engine asks of a table, and what a file format must provide."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from sketchfill.engine.arrays import Mask
 from sketchfill.engine.encoding import Cells, plain
+from sketchfill.engine.errors import InputError
 from sketchfill.engine.tables.place import Place
 
 BATCH_ROWS = 2**16
@@ -46,6 +47,36 @@ class File(Source, Protocol):
 def read_whole(source: Source, names: Sequence[str], start: int, stop: int) -> pa.Table:
     batches = list(source.read(names, start, stop, max(stop - start, 1)))
     return pa.concat_tables(batches) if batches else source.schema.empty_table().select(names)
+
+
+def read_as(
+    source: Source,
+    schema: pa.Schema,
+    start: int,
+    stop: int,
+    size: int,
+    constants: Mapping[str, pa.Scalar] | None = None,
+) -> Iterator[pa.Table]:
+    """Read into another schema. A column that the source lacks is constant, or else null."""
+    stored = [name for name in schema.names if name in source.schema.names]
+    for batch in source.read(stored or source.schema.names[:1], start, stop, size):
+        columns = [
+            batch[name] if name in stored else pa.repeat((constants or {}).get(name), len(batch))
+            for name in schema.names
+        ]
+        yield pa.table(columns, schema=schema)
+
+
+def selected(schema: pa.Schema, names: Iterable[str]) -> pa.Schema:
+    return pa.schema(map(schema.field, names))
+
+
+def unified(one: pa.Schema, other: pa.Schema, complaint: str) -> pa.Schema:
+    """The types that fit both: one may hold only nulls, or narrower numbers."""
+    try:
+        return pa.unify_schemas([one, other], promote_options="permissive")
+    except (pa.ArrowInvalid, pa.ArrowTypeError) as error:
+        raise InputError(f"{complaint}: {error}") from error
 
 
 def workable(schema: pa.Schema) -> pa.Schema:

@@ -1,22 +1,25 @@
 """The folder in which a run works, and the step that makes its output visible."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 from uuid import uuid4
 
 from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from sketchfill.engine.errors import SketchFillError
 from sketchfill.engine.tables.dataset import Dataset, Part
 from sketchfill.engine.tables.destination import LISTING, SUCCESS, Destination, Listing
-from sketchfill.engine.tables.ledger import Ledger
+from sketchfill.engine.tables.ledger import Ledger, page_rows
 from sketchfill.engine.tables.place import Place
 
 LOCK = "lock"
 CELLS = "cells.parquet"
+Receipt = TypeVar("Receipt", bound=BaseModel)
 
 
 @dataclass(frozen=True)
@@ -25,6 +28,7 @@ class Stage:
 
     destination: Destination
     key: str
+    page_rows: int
 
     @property
     def folder(self) -> Place:
@@ -32,7 +36,7 @@ class Stage:
 
     @property
     def ledger(self) -> Ledger:
-        return Ledger(self.folder / "patches")
+        return Ledger(self.folder / "patches", self.page_rows)
 
     @property
     def cells(self) -> Place:
@@ -45,8 +49,16 @@ class Stage:
     def file(self, part: Part) -> Place:
         return self.folder / "files" / f"{part.index}.staged"
 
-    def receipt(self, name: str) -> Place:
-        return self.folder / "receipts" / f"{name}.json"
+    def once(
+        self, name: str, kind: type[Receipt], work: Callable[[], Receipt], again: bool = False
+    ) -> Receipt:
+        """Do a piece of work, unless a receipt shows that it has been done."""
+        place = self.folder / "receipts" / f"{name}.json"
+        if not again and place.exists():
+            return kind.model_validate_json(place.read_bytes())
+        receipt = work()
+        place.write_bytes(receipt.model_dump_json().encode())
+        return receipt
 
     def publish(self, dataset: Dataset, side_files: Mapping[str, str | bytes]) -> None:
         """All that can fill the disk comes first. What follows is only renaming."""
@@ -89,9 +101,9 @@ class Stage:
 
 
 @contextmanager
-def staging(destination: Destination, key: str) -> Iterator[Stage]:
+def staging(destination: Destination, key: str, rows: int) -> Iterator[Stage]:
     """Hold the output against other runs, and clear away what they have left."""
-    stage, work = Stage(destination, key), destination.work
+    stage, work = Stage(destination, key, page_rows(rows)), destination.work
     with ExitStack() as exits:
         exits.callback(_leave, stage)
         if work.local:
@@ -136,8 +148,9 @@ def _tidy(stage: Stage) -> None:
         if entry.name not in (stage.key, LOCK):
             entry.remove()
     for name in stage.folder.files():
-        if name.endswith(".part"):
-            (stage.folder / name).remove()
+        draft, suffix, _ = name.partition(".part")
+        if suffix:
+            (stage.folder / (draft + suffix)).remove()
 
 
 def _leave(stage: Stage) -> None:

@@ -1,11 +1,21 @@
+from uuid import uuid4
+
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pytest
 
 from sketchfill.engine.patches import Method, Patch
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.chunks import fillable
+from sketchfill.engine.tables.dataset import open_table
+from sketchfill.engine.tables.destination import Destination
+from sketchfill.engine.tables.job import Job, Patched
 from sketchfill.engine.tables.ledger import Ledger
 from sketchfill.engine.tables.overlay import Overlay, fill_types
 from sketchfill.engine.tables.place import Place
+from sketchfill.engine.tables.staging import staging
+from sketchfill.engine.tables.tally import with_fills
 
 
 @pytest.fixture
@@ -22,3 +32,28 @@ def overlay_of(tmp_path):
         return Overlay(fill_types(patches), ledger.reader(0), mark)
 
     return build
+
+
+@pytest.fixture
+def worked(tmp_path):
+    """Fill a table on disk as the flow does, in this thread: the output, the cells, the chunks."""
+
+    def work(source, plan, **options):
+        settings = Settings(**options)
+        dataset = open_table(source, settings)
+        destination = Destination.of(tmp_path / f"out-{uuid4().hex}", dataset)
+        names = fillable(dataset, plan, sorted(dataset.holes()))
+        with staging(destination, "key", dataset.rows) as stage:
+            job = Job(dataset, plan, names, settings, stage)
+            slices = [piece for sweep in enumerate(job.sweeps) for piece in job.arrange(*sweep)]
+            chunks = [*job.stretches(), *slices]
+            patched = Patched.total([job.fill(chunk) for chunk in chunks])
+            written = [job.write(part, with_fills(patched.tallies)) for part in dataset.parts]
+            assert not patched.disobedient
+            assert all(file.same_schema and not file.audit.changed for file in written)
+            job.record(names)
+            stage.publish(dataset, {})
+        cells = pd.read_parquet((destination.side / "cells.parquet").path)
+        return destination.output.path, cells, chunks
+
+    return work
