@@ -1,78 +1,72 @@
 """Regression for the holes that no formula reaches."""
 
-from collections.abc import Collection, Iterable, Sequence
-from typing import Protocol
+from collections.abc import Iterable, Sequence
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.errors import InputError, unknown
 from sketchfill.engine.estimators.blanks import Blank, Witness, find_blanks
-from sketchfill.engine.estimators.clr import Regression, choose_dependent, fit_clr, run_clr
-from sketchfill.engine.estimators.codes import why_not_a_quantity
+from sketchfill.engine.estimators.codes import NOT_QUANTITIES, why_not_a_quantity
 from sketchfill.engine.estimators.estimate import Estimate
-from sketchfill.engine.estimators.predictors import Predictor, choose_predictors, matrix
+from sketchfill.engine.estimators.regressor import Regressor
+from sketchfill.engine.estimators.selection import fit_regressors
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.settings import Settings
 
 MOSTLY = 0.55
-COVERAGE = 0.9
-
-
-class Linking(Protocol):
-    """What the estimators need to know of a rule."""
-
-    @property
-    def column(self) -> str: ...
-    @property
-    def names(self) -> Collection[str]: ...
+FEWEST_VALUES = {"useful": 8, "always": 2}
 
 
 class Estimators(BaseModel, frozen=True):
+    """What was decided and learnt about the columns that rules leave holes in."""
+
     order: tuple[str, ...] = ()
     declined: dict[str, str] = {}
+    """Why each of these columns is not estimated."""
     blanks: dict[str, tuple[Blank, ...]] = {}
-    predictors: tuple[Predictor, ...] = ()
-    steps: tuple[Regression, ...] = ()
-    errors: dict[str, float] = {}
+    regressors: tuple[Regressor, ...] = ()
 
     @property
     def inputs(self) -> set[str]:
         witnesses = {blank.column for blanks in self.blanks.values() for blank in blanks}
-        return witnesses | {predictor.column for predictor in self.predictors}
+        return witnesses.union(*(regressor.inputs for regressor in self.regressors))
 
     @property
     def across_rows(self) -> bool:
-        return False
+        return any(target.ordered for each in self.regressors for target in each.targets.values())
+
+    def row_by_row(self) -> Self:
+        """The same without neighbouring rows, so that a table can be filled in chunks."""
+        return self.model_copy(
+            update={"regressors": tuple(r.row_by_row() for r in self.regressors)}
+        )
 
     def estimate(self, frame: Frame, column: str, index: Ints) -> list[Estimate]:
+        """Values or reasons for these holes. The frame must hold no estimates."""
         estimates = []
         for blank in self.blanks.get(column, ()):
             covered = blank.covers(frame)[index]
             estimates.append(Estimate(index[covered], blank.reason))
             index = index[~covered]
-        if column in self.errors:
-            values = self._predict(frame.take(index), column)
-            error = np.full(len(index), self.errors[column])
-            estimates.append(Estimate(index, "estimated by regression", values, error))
+        if regressor := next((each for each in self.regressors if column in each.targets), None):
+            estimates += regressor.estimate(frame, column, index)
         else:
             reason = self.declined.get(column, "the plan has no estimator for this column")
             estimates.append(Estimate(index, reason))
         return [estimate for estimate in estimates if len(estimate.index)]
 
-    def _predict(self, frame: Frame, column: str) -> Floats:
-        place = [predictor.column for predictor in self.predictors].index(column)
-        cells = matrix(frame, self.predictors)
-        cells[:, place] = np.nan
-        return self.predictors[place].restore(run_clr(cells, self.steps)[:, place])
-
 
 def fit_estimators(
-    frame: Frame, gaps: Iterable[str], settings: Settings, rules: Sequence[Linking] = ()
+    frame: Frame, gaps: Iterable[str], settings: Settings, rules: Sequence[Rule] = ()
 ) -> Estimators:
     """Decide which holes of these columns may be estimated, and learn how."""
-    order = tuple(sorted(gaps))
-    witnesses = [Witness(frame, name) for name in sorted(frame.columns)]
+    _check_dependent(frame, settings.clr_dependent)
+    order = filling_order(gaps, rules)
+    witnesses = [Witness(frame, name, name in settings.private) for name in sorted(frame.columns)]
     declined, blanks = {}, {}
     for name in order:
         if settings.estimate == "never":
@@ -80,27 +74,38 @@ def fit_estimators(
         elif reason := why_not_a_quantity(frame, name):
             declined[name] = reason
         else:
-            groups = [{rule.column, *rule.names} for rule in rules]
-            linked = {other for group in groups if name in group for other in group}
-            blanks[name] = find_blanks(frame, name, witnesses, linked)
-            if settings.estimate == "useful" and frame.holes(name).mean() > MOSTLY:
-                declined[name] = "most of the column is empty, which may mean something"
-    fitted = Estimators(order=order, declined=declined, blanks=blanks)
-    if not (wanted := [name for name in order if name not in declined]):
-        return fitted
-    predictors = choose_predictors(frame)
-    unseen = np.random.default_rng(settings.seed).random(len(frame)) < 0.2
-    cells = matrix(frame, predictors)
-    dependent = choose_dependent(cells, [i for i, p in enumerate(predictors) if p.level is None])
-    cells[unseen, [[i] for i, p in enumerate(predictors) if p.column in wanted]] = np.nan
-    steps = fit_clr(cells, dependent, settings)
-    fitted = fitted.model_copy(update={"predictors": predictors, "steps": steps})
-    errors = {}
-    for name in wanted:
-        trial = frame.take(unseen & np.isfinite(frame[name]))
-        if len(trial) < 2:
-            declined[name] = "there are too few values to learn from"
-            continue
-        misses = np.abs(fitted._predict(trial, name) - trial[name])
-        errors[name] = float(np.quantile(misses, COVERAGE))
-    return fitted.model_copy(update={"errors": errors, "declined": declined})
+            linked = {other for rule in rules if name in rule.names for other in rule.names}
+            if found := find_blanks(frame, name, witnesses, linked):
+                blanks[name] = found
+            if reason := _too_empty(frame, name, found, settings):
+                declined[name] = reason
+    regressors = fit_regressors(frame, sorted({*order} - {*declined}), settings)
+    return Estimators(order=order, declined=declined, blanks=blanks, regressors=tuple(regressors))
+
+
+def filling_order(names: Iterable[str], rules: Sequence[Rule]) -> tuple[str, ...]:
+    """A rule's inputs come before its result, which can always be computed from them."""
+    results = {rule.column for rule in rules}
+    return tuple(sorted(names, key=lambda name: (name in results, name)))
+
+
+def _too_empty(frame: Frame, name: str, blanks: Sequence[Blank], settings: Settings) -> str | None:
+    unexplained = frame.holes(name)
+    for blank in blanks:
+        unexplained &= ~blank.covers(frame)
+    if blanks and not unexplained.any():
+        return f"its blanks follow {blanks[0].column!r}, so they seem to mean something"
+    if np.isfinite(frame[name]).sum() < FEWEST_VALUES[settings.estimate]:
+        return "the column has too few values to learn from"
+    if settings.estimate == "useful" and frame.holes(name).mean() > MOSTLY:
+        return "most of the column is empty, which may mean something"
+    return None
+
+
+def _check_dependent(frame: Frame, name: str | None) -> None:
+    if name is None:
+        return
+    if name not in frame.columns:
+        raise InputError(unknown("column", name, frame.columns))
+    if frame.columns[name].kind in NOT_QUANTITIES or frame.holes(name).all():
+        raise InputError(f"CLR's dependent column must hold numbers, and {name!r} does not.")

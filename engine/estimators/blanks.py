@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from pydantic import BaseModel
 
 from sketchfill.engine.arrays import Floats, Ints, Mask
@@ -18,10 +19,13 @@ Test = Literal["blank", "present", "among", "at most", "at least"]
 PURITY = 0.98
 # A partner's own random holes dilute a block of blanks.
 BLOCK_PURITY = 0.5
+BLOCK_LIFT = 4
 FEWEST_HOLES = 3
 # The logarithm of the odds against chance that a separation needs.
 CONVINCING = 8.0
 MOST_BLANKS = 6
+# Stands for infinity, which JSON cannot hold.
+LARGEST = np.finfo(float).max
 
 
 class Blank(BaseModel, frozen=True):
@@ -34,7 +38,7 @@ class Blank(BaseModel, frozen=True):
 
     def covers(self, frame: Frame) -> Mask:
         """The rows that pass the test, and those where a hole leaves the answer unknown."""
-        cells, unknown = frame[self.column], frame.holes(self.column)
+        cells, unknown = frame[self.column].clip(-LARGEST, LARGEST), frame.holes(self.column)
         match self.test:
             case "blank":
                 return unknown
@@ -55,44 +59,53 @@ class Witness:
 
     frame: Frame
     name: str
+    private: bool = False
+    """Its values are kept out of the reasons, which reach reports."""
 
     @cached_property
-    def levels(self) -> tuple[Floats, Ints]:
-        """The distinct values in order, and each row's place among them; holes come last."""
-        cells = self.frame[self.name]
-        distinct, place = np.unique(
-            np.where(np.isfinite(cells), cells, np.inf), return_inverse=True
-        )
-        return distinct[np.isfinite(distinct)], place
+    def _levels(self) -> tuple[Floats, Ints, Ints]:
+        """The distinct values in order, each row's place among them, and each one's count.
 
-    def separations(self, holes: Mask, rows: Mask) -> Iterator[tuple[float, Blank]]:
-        """The tests that pick out holes among these rows, each with its odds against chance."""
-        totals = rows.sum(), (holes & rows).sum()
-        empty = self.frame.holes(self.name)
-        tests: tuple[tuple[Test, Mask, float], ...] = (
-            ("blank", rows & empty, BLOCK_PURITY),
-            ("present", rows & ~empty, PURITY),
-        )
-        for test, passing, purity in tests:
-            counts = np.array([passing.sum()]), np.array([(passing & holes).sum()])
-            yield _odds(*counts, *totals, purity)[0], self._blank(test, np.empty(0))
-        distinct, place = self.levels
-        if not len(distinct):
-            return
-        size, missing = (
-            np.bincount(place[chosen], minlength=len(distinct))[: len(distinct)]
-            for chosen in (rows, rows & holes)
-        )
-        odds = _odds(size, missing, *totals, PURITY)
+        One more place, the last, is that of the holes.
+        """
+        cells = self.frame[self.name]
+        codes, seen = pd.factorize(cells.clip(-LARGEST, LARGEST))
+        distinct = np.sort(seen)
+        places = np.append(np.searchsorted(distinct, seen), len(distinct))[codes]
+        return distinct, places, np.bincount(places, minlength=len(distinct) + 1)
+
+    def separations(self, holes: Ints, settled: Ints) -> Iterator[tuple[float, Blank]]:
+        """The tests that pick out these holes from the rows that are not yet settled.
+
+        Each comes with the logarithm of its odds against chance.
+        """
+        distinct, places, counts = self._levels
+        size = counts - np.bincount(places[settled], minlength=len(counts))
+        missing = np.bincount(places[holes], minlength=len(counts))
+        rows = len(self.frame) - len(settled)
+
+        def odds_of(size: Ints, missing: Ints, purity: float = PURITY) -> tuple[Ints, Floats]:
+            """The groups of rows that are nearly all holes, and their odds."""
+            pure = np.flatnonzero((missing >= FEWEST_HOLES) & (missing >= purity * size))
+            return pure, _odds(size[pure], missing[pure], rows, len(holes))
+
+        for odds in odds_of(size[-1:], missing[-1:], BLOCK_PURITY)[1]:
+            yield odds, self._blank("blank", distinct[:0])
+        for odds in odds_of(rows - size[-1:], len(holes) - missing[-1:])[1]:
+            yield odds, self._blank("present", distinct[:0])
+        size, missing = size[:-1], missing[:-1]
+        pure, each = odds_of(size, missing)
         # Once one value is convincing, others of the same column need less.
-        if (among := odds > CONVINCING / 2).any():
-            yield (odds[among] - np.log(len(distinct))).max(), self._blank("among", distinct[among])
+        if len(among := pure[each > CONVINCING / 2]):
+            yield each.max() - np.log(len(distinct)), self._blank("among", distinct[among])
         if self.frame.columns[self.name].kind is Kind.LABEL or len(distinct) <= 2:
             return
-        ends: tuple[tuple[Test, int], ...] = (("at most", 1), ("at least", -1))
-        for test, step in ends:
-            odds = _odds(size[::step].cumsum(), missing[::step].cumsum(), *totals, PURITY)
-            yield odds.max() - 1, self._blank(test, distinct[::step][[odds.argmax()]])
+        far = 2 * len(holes) + len(settled)
+        ends: dict[Test, slice] = {"at most": slice(far), "at least": slice(-1, -far, -1)}
+        for test, end in ends.items():
+            pure, each = odds_of(size[end].cumsum(), missing[end].cumsum())
+            if len(pure):
+                yield each.max() - 1, self._blank(test, distinct[end][pure[[each.argmax()]]])
 
     def _blank(self, test: Test, values: Floats) -> Blank:
         shown = " or ".join(map(self._spell, values[:3])) + " and so on" * (len(values) > 3)
@@ -103,9 +116,11 @@ class Witness:
 
     def _spell(self, value: float) -> str:
         match self.frame.columns[self.name].kind:
+            case _ if self.private:
+                return "(withheld)"
             case Kind.LABEL:
                 return repr(self.frame.labels.get(value, ""))
-            case Kind.TIME:
+            case Kind.TIME if abs(value) < LARGEST:
                 return str(np.datetime64(int(value), "s")).removesuffix("T00:00:00")
             case Kind.FLAG:
                 return str(bool(value)).lower()
@@ -121,14 +136,15 @@ def find_blanks(
     Columns that a rule has `linked` to it go missing with it for a plainer reason: one is
     computed from the other.
     """
-    holes, rows = frame.holes(name), np.ones(len(frame), dtype=bool)
+    holes, settled = np.flatnonzero(frame.holes(name)), np.zeros(len(frame), dtype=bool)
     found: list[Blank] = []
-    while len(found) < MOST_BLANKS and (holes & rows).sum() >= FEWEST_HOLES:
+    while len(found) < MOST_BLANKS and len(holes := holes[~settled[holes]]) >= FEWEST_HOLES:
+        out = np.flatnonzero(settled)
         candidates = [
             (odds, blank)
             for witness in witnesses
             if witness.name != name
-            for odds, blank in witness.separations(holes, rows)
+            for odds, blank in witness.separations(holes, out)
             if odds > CONVINCING + np.log(len(witnesses))
             and not (blank.test == "blank" and blank.column in linked)
         ]
@@ -136,19 +152,17 @@ def find_blanks(
             break
         # A value says why a cell is empty, where another blank only says that it is.
         found.append(max(candidates, key=lambda pair: pair[0] / (1 + (pair[1].test == "blank")))[1])
-        rows &= ~found[-1].covers(frame)
+        settled |= found[-1].covers(frame)
     return tuple(found)
 
 
-def _odds(size: Ints, missing: Ints, rows: int, holes: int, purity: float) -> Floats:
-    """For groups of rows that are nearly all holes, the log-likelihood ratio against chance."""
-    odds = np.zeros(len(size))
-    pure = np.flatnonzero((missing >= FEWEST_HOLES) & (missing >= purity * size))
-    size, missing = size[pure], missing[pure]
+def _odds(size: Ints, missing: Ints, rows: int, holes: int) -> Floats:
+    """The log-likelihood ratio that so many holes fall into each group by design."""
+    if not len(size):
+        return np.empty(0)
     inside, outside = missing / size, (holes - missing) / np.maximum(rows - size, 1)
     gain = _entropy(rows, holes) - _entropy(size, missing) - _entropy(rows - size, holes - missing)
-    odds[pure] = np.where((inside >= PURITY) | (inside > 4 * outside), gain, 0) * (inside > outside)
-    return odds
+    return np.where(inside > np.where(inside >= PURITY, 1, BLOCK_LIFT) * outside, gain, 0)
 
 
 def _entropy(rows: Ints | int, holes: Ints | int) -> Floats:

@@ -1,5 +1,7 @@
 """Cumulative linear regression (Mostafa, 2019): each filled column helps to fill the next."""
 
+from collections.abc import Collection, Sequence
+
 import numpy as np
 from pydantic import BaseModel
 
@@ -23,34 +25,45 @@ class Regression(BaseModel, frozen=True):
         return weigh(cells[:, list(self.inputs)], np.array(self.weights)) + self.intercept
 
 
-def fit_clr(cells: Floats, dependent: int, settings: EstimateSettings) -> tuple[Regression, ...]:
-    """The steps that fill a standardised matrix, in order."""
+def fit_clr(
+    cells: Floats, dependent: int, settings: EstimateSettings, wanted: Collection[int] = ()
+) -> tuple[Regression, ...]:
+    """The steps that fill a standardised matrix, in order.
+
+    A `wanted` column gets a step even if it has no hole here, since other rows may have.
+    """
     holes = np.isnan(cells)
-    incomplete = holes.any(axis=0)
+    complete = np.flatnonzero(~holes.any(axis=0)).tolist()
     # The last column is the intercept's.
     filled = np.column_stack([np.where(holes, 0, cells), np.ones(len(cells))])
     gram = filled.T @ filled
-    inputs = sorted({*np.flatnonzero(~incomplete).tolist(), dependent})
-    order = _order(filled[:, :-1], holes, dependent, settings)
-    # The dependent column's own holes need a stand-in before it can help, and are redone last.
-    steps = []
-    for target in [dependent, *order, dependent] if incomplete[dependent] else order:
-        rows = filled[holes[:, target]]
+    order = _order(filled, holes, dependent, settings)
+    if dependent not in complete:
+        # Its own holes need a stand-in before it can help the others, and are redone after them.
+        order = [dependent, *order, dependent] if order else [dependent]
+    steps, inputs = [], {*complete}
+    for target in [*order, *sorted(inputs.intersection(wanted))]:
+        empty = np.flatnonzero(holes[:, target])
+        rows = filled[empty]
         gram -= rows.T @ rows
-        steps.append(_regress(gram, target, [i for i in inputs if i != target]))
-        rows[:, target] = filled[holes[:, target], target] = steps[-1].predict(rows)
+        steps.append(_regress(gram, target, sorted(inputs - {target})))
+        rows[:, target] = filled[empty, target] = steps[-1].predict(rows)
         gram += rows.T @ rows
-        inputs = sorted({*inputs, target})
+        inputs.add(target)
     return tuple(steps)
 
 
-def run_clr(cells: Floats, steps: tuple[Regression, ...]) -> Floats:
-    """The matrix without holes. One that no step fills takes its column's mean."""
+def run_clr(cells: Floats, steps: Sequence[Regression], until: int | None = None) -> Floats:
+    """The matrix without holes, or filled only `until` that column is.
+
+    A hole that no step has filled takes its column's mean.
+    """
     holes = np.isnan(cells)
     filled = np.where(holes, 0, cells)
-    for step in steps:
-        rows = holes[:, step.target]
-        filled[rows, step.target] = step.predict(filled[rows])
+    last = max(place for place, step in enumerate(steps) if until in (None, step.target))
+    for step in steps[: last + 1]:
+        if len(rows := np.flatnonzero(holes[:, step.target])):
+            filled[rows, step.target] = step.predict(filled[rows])
     return filled
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pydantic import BaseModel
 
-from sketchfill.engine.arrays import Floats
+from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.frame import Frame
 
@@ -23,18 +23,22 @@ class Predictor(BaseModel, frozen=True):
     low: float
     high: float
 
-    def read(self, frame: Frame) -> Floats:
+    def read(self, frame: Frame, index: Ints) -> Floats:
         """In standard deviations from the mean, within the range seen. NaN where unknown."""
-        cells = frame[self.column]
+        cells = frame[self.column][index]
         values = cells if self.level is None else (cells == self.level).astype(float)
         scaled = (values.clip(self.low, self.high) - self.centre) / self.spread
         return np.where(np.isfinite(cells), scaled, np.nan)
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return (self.low - self.centre) / self.spread, (self.high - self.centre) / self.spread
 
     def restore(self, scaled: Floats) -> Floats:
         return (scaled * self.spread + self.centre).clip(self.low, self.high)
 
 
-def choose_predictors(frame: Frame) -> tuple[Predictor, ...]:
+def all_predictors(frame: Frame) -> tuple[Predictor, ...]:
     """One for each column of numbers, and one for each common label."""
     found: list[Predictor] = []
     for name in sorted(frame.columns):
@@ -54,6 +58,17 @@ def choose_predictors(frame: Frame) -> tuple[Predictor, ...]:
     return tuple(found)
 
 
+def most_related(cells: Floats, targets: Sequence[int], most: int) -> list[int]:
+    """The target columns of a matrix, and those most correlated with any of them."""
+    if cells.shape[1] <= most:
+        return list(range(cells.shape[1]))
+    known = np.nan_to_num(cells)
+    ties = np.abs(known[:, targets].T @ known)
+    ties[:, targets] = np.inf
+    best_rank = np.argsort(-ties, kind="stable").argsort().min(axis=0)
+    return sorted(np.argsort(best_rank, kind="stable")[:most].tolist())
+
+
 def _predictor(name: str, values: Floats, level: float | None) -> Predictor:
     low, high = values.min(), values.max()
     # Squares of the largest floats overflow.
@@ -63,9 +78,9 @@ def _predictor(name: str, values: Floats, level: float | None) -> Predictor:
     return Predictor(column=name, level=level, centre=centre, spread=spread, low=low, high=high)
 
 
-def matrix(frame: Frame, predictors: Sequence[Predictor]) -> Floats:
-    """A row for each of the frame's, and a column for each predictor."""
-    return np.array([p.read(frame) for p in predictors]).reshape(len(predictors), len(frame)).T
+def matrix(frame: Frame, predictors: Sequence[Predictor], index: Ints) -> Floats:
+    """A row for each place in the frame, and a column for each predictor."""
+    return np.column_stack([predictor.read(frame, index) for predictor in predictors])
 
 
 def weigh(cells: Floats, weights: Floats) -> Floats:

@@ -11,6 +11,17 @@ class EstimateSettings(BaseModel, frozen=True, extra="forbid"):
         description="When to estimate a hole that no formula reaches. "
         "useful: only where that beats the column's mean.",
     )
+    estimator: Literal["auto", "neighbours", "row", "clr"] = Field(
+        default="auto",
+        description="clr: the published method alone. row: refined from the row's other cells. "
+        "neighbours: from nearby rows too. auto: neighbours up to 100,000 rows, then row.",
+    )
+    coverage: float = Field(
+        default=0.9, gt=0, lt=1, description="The share of estimates within their error bound."
+    )
+    clr_dependent: str | None = Field(
+        default=None, description="CLR's dependent column. Default: the most correlated one."
+    )
     clr_min_correlation: float = Field(
         default=0.3,
         ge=0,

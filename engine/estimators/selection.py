@@ -1,0 +1,49 @@
+"""Choose the rows and the predictors from which a table's columns are learnt."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.estimators.orders import lines
+from sketchfill.engine.estimators.predictors import all_predictors, matrix, most_related
+from sketchfill.engine.estimators.regressor import Regressor
+from sketchfill.engine.estimators.training import Training
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.settings import Settings
+
+MOST_ROWS = 8000
+# Linear models cost the cube of their width, so a wide table is taken in parts.
+MOST_TARGETS = 32
+MOST_PREDICTORS = 64
+
+
+def fit_regressors(frame: Frame, names: Sequence[str], settings: Settings) -> Iterator[Regressor]:
+    """Models for these columns of numbers, whatever their holes may mean."""
+    if not names:
+        return
+    predictors = all_predictors(frame)
+    # Neighbours need the whole table in one chunk, and a sampled table may not fit in memory.
+    whole = frame.blocks is None
+    ordered = settings.estimator == "neighbours" or (settings.estimator == "auto" and whole)
+    orders = lines(frame) if ordered else []
+    for start in range(0, len(names), MOST_TARGETS):
+        part = names[start : start + MOST_TARGETS]
+        index = _rows_to_learn_from(frame, part, settings.seed)
+        chosen = predictors
+        if len(predictors) > MOST_PREDICTORS:
+            needed = {*part, settings.clr_dependent}
+            places = [i for i, predictor in enumerate(predictors) if predictor.column in needed]
+            related = most_related(matrix(frame, predictors, index), places, MOST_PREDICTORS)
+            chosen = tuple(predictors[place] for place in related)
+        yield Training(frame, part, index, chosen, orders, settings).fit()
+
+
+def _rows_to_learn_from(frame: Frame, names: Sequence[str], seed: int) -> Ints:
+    """A random sample, enlarged until even a sparse column has values in it."""
+    rng = np.random.default_rng(seed)
+    shuffled = rng.permutation(len(frame))
+    chosen = np.arange(len(shuffled)) < MOST_ROWS
+    for name in names:
+        chosen[np.flatnonzero(np.isfinite(frame[name][shuffled]))[: MOST_ROWS // 20]] = True
+    return rng.permutation(shuffled[chosen]) if chosen[MOST_ROWS:].any() else shuffled[chosen]
