@@ -17,6 +17,7 @@ from sketchfill.engine.rules.undefined import undefined
 from sketchfill.engine.settings import Settings
 from sketchfill.sketches import attempt
 from sketchfill.sketches.attempt import Accepted, Derive, Inquiry, Proposer
+from sketchfill.sketches.catalogue import read_catalogue
 from sketchfill.sketches.search.proposer import Search
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.survey import Survey
@@ -83,7 +84,8 @@ class _Discovery:
         consult: Consult | None,
         declined: frozenset[str],
     ) -> None:
-        self.sample, self.survey, self.settings = sample, Survey(sample), settings
+        shapes = tuple(shape for path in settings.catalogue for shape in read_catalogue(path))
+        self.sample, self.survey, self.settings = sample, Survey(sample, shapes), settings
         self.derive, self.consult, self.declined = derive, consult, declined
         self.chain = Chain(sample.frame)
         self.rules: list[Rule] = []
@@ -146,8 +148,13 @@ class _Discovery:
         hopeful = np.zeros(len(index), dtype=bool)
         for rule in self.gives(name):
             lacking = self._lacking(rule, name, index).sum(axis=0)
-            hopeful |= (lacking <= 1) & ~lapsed(rule, self.chain.evaluator().at(index))
+            # Blanks that come only together leave nothing in the row to go on.
+            narrow = self._lacking(rule, name, self._observed(name)).any(axis=0).mean() > 0.4
+            hopeful |= ((lacking <= 1) | narrow) & ~lapsed(rule, self.chain.evaluator().at(index))
         return index[hopeful]
+
+    def _observed(self, name: str) -> Ints:
+        return np.append(np.flatnonzero(~self.sample.frame.holes(name))[::7], 0)
 
     def _lacking(self, rule: Rule, name: str, index: Ints) -> Mask:
         frame, inputs = self.chain.frame, sorted(rule.names - {name})

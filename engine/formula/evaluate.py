@@ -36,6 +36,11 @@ class Rounding:
     columns: frozenset[str] = frozenset()
     units: float = 0.5
 
+    @property
+    def loose(self) -> bool:
+        """More than rounding or truncation can do, so the formula is only near the true one."""
+        return self.units > 1
+
 
 class Arrangement(Rows):
     """`Rows` that can also name the neighbours of a few rows."""

@@ -95,4 +95,4 @@ def lookup(table: dict[Any, float], *keys: Floats) -> Floats:
         place = pd.MultiIndex.from_arrays(list(known.T)).get_indexer(
             pd.MultiIndex.from_arrays(list(asked))
         )
-    return np.array([*table.values(), np.nan])[np.asarray(place)]
+    return np.asarray(np.array([*table.values(), np.nan])[place])

@@ -2,6 +2,7 @@
 
 import keyword
 import unicodedata
+from fractions import Fraction
 
 from sketchfill.engine.formula.language import FUNCTIONS
 from sketchfill.engine.formula.tree import (
@@ -67,6 +68,10 @@ class Printer:
 
     def _named(self, expr: Call) -> str:
         args = [self.text(arg) for arg in expr.args]
+        if expr.function == "ewm" and isinstance(alpha := expr.args[1], Number):
+            fraction = Fraction(alpha.value).limit_denominator(1000)
+            if len(args[1]) > 8 and float(fraction) == alpha.value:
+                args[1] = f"{fraction.numerator} / {fraction.denominator}"
         if over := expr.over:
             keys = {"by": over.by, "order": over.order}
             args += [f"{word}={self._listed(parts)}" for word, parts in keys.items() if parts]

@@ -9,9 +9,12 @@ from sketchfill.engine.arrays import Floats, Mask
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.tree import Formula, Ref
+from sketchfill.engine.rules.rule import EXACT_SHARE
 
 # Rounding that smears a result over more of the column's spread than this explains nothing.
 WIDEST_BAND = 0.2
+# An error that rounding does not explain has to be this much smaller still.
+LOOSEST_BAND = 0.015
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,10 @@ class Agreement:
     @property
     def missed(self) -> Mask:
         return self.checked & ~self.hit
+
+    @property
+    def errors(self) -> Floats:
+        return np.abs(self.computed - self.expected)[self.checked]
 
     @property
     def share(self) -> float:
@@ -50,28 +57,38 @@ def compare(evaluator: Evaluator, formula: Formula, rounding: Rounding) -> Agree
 
 
 def best_agreement(evaluator: Evaluator, formula: Formula, trim: bool = True) -> Agreement:
-    """The agreement under the least rounding that explains as many rows as any does.
+    """The agreement under the least rounding that explains about as many rows as any does.
 
     A sum of cents is exact although every column is rounded, and a body-mass index is rounded
     although the weight is exact. Only the rows can tell which, and the answer sets every bound.
     """
     tried = []
     for rounding in _roundings(evaluator, formula):
-        tried.append(agreement := compare(evaluator, formula, rounding))
-        if not agreement.missed.any():
-            break
-    plausible = [
-        a for a in tried if a.rounding.columns <= {formula.column} and a.rounding.units < 1
-    ]
-    plausible += [a for a in tried if a not in plausible and _narrow(a)]
-    most = max(a.hit.sum() for a in plausible)
-    enough = most - int(most / 400)
-    best = next(a for a in tried if a in plausible and a.hit.sum() >= enough)
+        agreement = compare(evaluator, formula, rounding)
+        own = rounding.columns <= {formula.column} and rounding.units < 1
+        if own and not agreement.missed.any():
+            return agreement
+        tried += [agreement] * (own or _width(agreement) <= WIDEST_BAND * _spread(agreement))
+    top = max(tried, key=lambda agreement: agreement.hit.sum())
+    enough = top.share - max(0.001, 1.5 / max(top.checked.sum(), 1) * (top.checked.sum() > 100))
+    enough = max(enough, EXACT_SHARE) if top.share >= EXACT_SHARE else enough
+    best = min((agreement for agreement in tried if agreement.share >= enough), key=_width)
     for name in sorted(best.rounding.columns) if trim and len(best.rounding.columns) > 1 else ():
         fewer = Rounding(best.rounding.columns - {name}, best.rounding.units)
         if (agreement := compare(evaluator, formula, fewer)).hit.sum() >= best.hit.sum():
             best = agreement
-    return best
+    return best if best.share >= 0.75 else _loosened(evaluator, formula, best)
+
+
+def _loosened(evaluator: Evaluator, formula: Formula, strict: Agreement) -> Agreement:
+    """A formula with slightly other constants than the table's is off by more than rounding."""
+    column, errors = evaluator.frame.columns[formula.column], strict.errors
+    if column.kind is Kind.LABEL or column.precision.decimals is None or not len(errors):
+        return strict
+    if (error := np.quantile(errors, 0.9)) > LOOSEST_BAND * _spread(strict):
+        return strict
+    units = max(2.0, float(np.ceil(error * 10.0**column.precision.decimals)))
+    return compare(evaluator, formula, Rounding(frozenset({formula.column}), units))
 
 
 def _roundings(evaluator: Evaluator, formula: Formula) -> Iterator[Rounding]:
@@ -81,13 +98,15 @@ def _roundings(evaluator: Evaluator, formula: Formula) -> Iterator[Rounding]:
     every = subject | {n for n, c in columns.items() if c.kind in (Kind.NUMBER, Kind.TIME)}
     fractional = subject | {name for name in every if not columns[name].precision.whole}
     ladder = [(single, 0.0), (subject | single, 0.5), (fractional, 0.5), (every, 0.5)]
-    ladder += [(subject | single, 1.0), (fractional, 1.0)]
+    ladder += [(fractional - subject, 0.5), (subject | single, 1.0), (fractional, 1.0)]
     yield Rounding()
     yield from (Rounding(names, units) for names, units in dict.fromkeys(ladder) if names)
 
 
-def _narrow(agreement: Agreement) -> bool:
-    if not (checked := agreement.checked).any():
-        return True
-    spread = agreement.expected[checked].std()
-    return bool(np.median(agreement.allowed[checked]) <= WIDEST_BAND * spread)
+def _width(agreement: Agreement) -> float:
+    allowed = agreement.allowed[agreement.checked]
+    return float(np.sort(allowed)[len(allowed) // 2]) if len(allowed) else 0.0
+
+
+def _spread(agreement: Agreement) -> float:
+    return float(agreement.expected[agreement.checked].std()) if agreement.checked.any() else 0.0

@@ -45,7 +45,7 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
     gaps = [] if stated else threshold_gaps(whole, formula, agreement)
     between = np.any([gap.holds(whole) for gap in gaps], axis=0)
     clear = replace(agreement, checked=agreement.checked & ~between, hit=agreement.hit & ~between)
-    exact = min(evidence.share, clear.share) >= EXACT_SHARE
+    exact = min(evidence.share, clear.share) >= EXACT_SHARE and not rounding.loose
     gaps += [] if stated else unseen_ranges(whole, formula, agreement)
     index = trial.index[trial.counted]
     return Rule(

@@ -104,8 +104,8 @@ class Rule(Stated, frozen=True):
     explanation: str = ""
     rounded: tuple[str, ...] = ()
     """The columns whose rounding is noise in this relation."""
-    units: float = Field(default=0.5, ge=0, le=1)
-    """Half a unit for rounding, a whole one for truncation."""
+    units: float = Field(default=0.5, ge=0, allow_inf_nan=False)
+    """Half a unit for rounding, a whole one for truncation, more for a near formula."""
     categories: dict[str, tuple[Value, ...]] = {}
     """The values of each small category on which the rule was seen to hold."""
     complete: tuple[str, ...] = ()

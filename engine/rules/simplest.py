@@ -46,10 +46,11 @@ def _by_simplicity(value: float) -> Iterator[float]:
         if digits < 8 and abs(value) < 1:
             yield 1 / float(f"{1 / value:.{digits}g}")
         if digits == 2:
-            yield from (round(value * below) / below for below in USUAL_DENOMINATORS[:4])
+            tops = ((round(value * below), below) for below in USUAL_DENOMINATORS)
+            yield from (top / below for top, below in tops if abs(top) < 20)
         if digits == 3:
-            yield from (round(value * below) / below for below in USUAL_DENOMINATORS[4:])
-            yield float(Fraction(value).limit_denominator(32))
+            fractions = (Fraction(value).limit_denominator(below) for below in (12, 60))
+            yield from (float(fraction) for fraction in fractions if abs(fraction.numerator) < 200)
 
 
 def as_ratio(value: float) -> tuple[float, float]:

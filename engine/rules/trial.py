@@ -7,10 +7,9 @@ import numpy as np
 
 from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.columns import Kind
-from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.tree import Formula, Over, Ref, call, windows
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
-from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import EXACT_SHARE
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
 from sketchfill.engine.rules.scope import threshold_gaps
@@ -23,16 +22,16 @@ class Bar:
     matched: float
     telling: float
     """The share matched where a trivial guess fails."""
-    restored: float
-    """The share of cells that come back within tolerance, and not just within rounding."""
+    loose: bool
+    """Whether it may be off by more than rounding."""
     bits: float
     """How unlikely the matches must be by chance: 20 bits is one in a million."""
 
 
-EXACT = Bar(matched=EXACT_SHARE, telling=0.9, restored=0.97, bits=20)
-APPROXIMATE = Bar(matched=0.75, telling=0.6, restored=0, bits=24)
+EXACT = Bar(matched=EXACT_SHARE, telling=0.9, loose=False, bits=20)
+APPROXIMATE = Bar(matched=0.75, telling=0.6, loose=True, bits=24)
 # One formula that nothing was fitted for has far less room to be lucky.
-STATED = Bar(matched=0.75, telling=0.6, restored=0, bits=4)
+STATED = Bar(matched=0.75, telling=0.6, loose=False, bits=4)
 # With fewer bits than this to a match, a mere trend matches most rows.
 SHARP_BITS, BLUNT_SHARE = 3, 0.98
 # The rows on which a formula gives an uncommon value are fewer, so their share is less steady.
@@ -80,6 +79,8 @@ def execute(
     index = sample.masked if index is None else index
     fitted, rows = whole.at(sample.open[:: len(sample.open) // 4000 + 1]), whole.at(index)
     learnt = best_agreement(fitted, formula)
+    if learnt.rounding.loose and not bar.loose:
+        learnt = compare(fitted, formula, Rounding(learnt.rounding.columns))
     agreement = compare(rows, formula, learnt.rounding)
     counted = agreement.checked
     # Rows between the two sides of a threshold are never labelled exact, so a few can be excused.
@@ -94,7 +95,7 @@ def execute(
 def _checks(
     sample: Sample, rows: Evaluator, formula: Formula, agreement: Agreement, counted: Mask, bar: Bar
 ) -> tuple[Check, ...]:
-    column, expected, hit = sample.frame.columns[formula.column], agreement.expected, agreement.hit
+    expected, hit = agreement.expected, agreement.hit
     if counted.sum() < 2:
         return (
             Check("rows", counted.astype(float), "sum", 2, "too few rows have all of its columns"),
@@ -120,8 +121,6 @@ def _checks(
     bits = _surprise(sample, formula.column, agreement)
     varied = len(values) > MOST_CATEGORIES or len(known) < SMALL_TABLE
     sharp = bar is STATED or (varied and uncommon.any() and bits[uncommon].mean() >= SHARP_BITS)
-    restored = restore(rows, formula, agreement.rounding).values
-    restored_hit = close_match(restored, expected, column.tolerance(expected))
     least = bar.matched if sharp else max(bar.matched, BLUNT_SHARE)
     earned = np.where(counted, bits * (hit & uncommon), np.nan)
     return (
@@ -131,7 +130,6 @@ def _checks(
             "ventured", hit, ventured, least - LEEWAY, "is wrong where it leaves the usual value"
         ),
         *share("changed", hit, changed, bar.telling, "misses the rows where the column changes"),
-        *share("restored", restored_hit, counted, bar.restored, "is too coarse to restore cells"),
         Check("surprise", earned, "sum", bar.bits, "so few matches could be a coincidence"),
     )
 

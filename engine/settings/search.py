@@ -18,3 +18,6 @@ class SearchSettings(BaseModel, frozen=True, extra="forbid"):
     tolerance: dict[str, NonNegativeFloat] = Field(
         default={}, description="How far a fill may be from the true value, by column."
     )
+    catalogue: tuple[str, ...] = Field(
+        default=(), description="A TOML file of your own formula shapes, for the search to try."
+    )

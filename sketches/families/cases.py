@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
-from sketchfill.engine.formula.tree import Expr
+import numpy as np
+
+from sketchfill.engine.formula.tree import Expr, Over, Ref, call
 from sketchfill.sketches.search.branches import constant, cover, hit_matrix
 from sketchfill.sketches.search.kinds import by_kind, telling_categories
+from sketchfill.sketches.search.sequence import sequences
 from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import length
@@ -17,11 +20,29 @@ def cases(study: Study) -> Iterator[Expr]:
         return
     known = [expr for expr in study.notes.near_misses if holds_in_part(study, expr)]
     known.sort(key=lambda expr: length(expr) - study.hits(expr).sum())
-    promising = min(study.notes.closeness) < 0.5
+    promising = study.notes.left < 0.5
     yield from _branched(study, known[:3], promising)
+    smallest = sorted(study.categories, key=study.survey.count)
     if promising:
-        for name in sorted(study.categories, key=study.survey.count)[:5]:
+        for name in smallest[:5]:
             yield from by_kind(study, name)
+    if overs := [over for over in sequences(study) if not over.reverse][:3]:
+        yield from _along_rows(study, overs, [n for n in smallest if study.survey.count(n) <= 6])
+
+
+def _along_rows(study: Study, overs: list[Over], kinds: list[str]) -> Iterator[Expr]:
+    """A ledger whose kinds of line each follow from earlier lines in their own way."""
+    sources = [study.target, *map(Ref, study.related(5))]
+    extra = [call("lag", x, over=over) for over in overs for x in sources]
+    extra += [call("lag", study.target, steps, over=Over()) for steps in (1, 2, 3)]
+    cyclic = [name for name in kinds if _alternates(study, name)]
+    for name in cyclic[:1]:
+        yield from by_kind(study, name, extra=extra)
+
+
+def _alternates(study: Study, name: str) -> bool:
+    values = study.whole.frame[name][:500]
+    return bool(np.mean(values[1:] == values[:-1]) < 0.5 / study.survey.count(name))
 
 
 def holds_in_part(study: Study, expr: Expr) -> bool:

@@ -20,8 +20,7 @@ def sums(study: Study) -> Iterator[Formula]:
     fit = choose(study, bank_of(study.probe, terms), MOST_TERMS, patience=min(len(terms), 14))
     yield from (_as_total(study, expr) for expr in settle(study, fit))
     if zeros := zero_terms(study):
-        # The probe favours full rows, in which a blank never shows that it means zero.
-        rows = study.whole.at(study.index[: study.probe.size])
+        rows = study.spread_probe
         fit = choose(study, bank_of(rows, [*terms, *zeros]), MOST_TERMS // 2, 3, rows=rows)
         yield from (_as_total(study, expr) for expr in settle(study, fit))
 

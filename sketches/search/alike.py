@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,7 @@ from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.tree import Expr, Ref, call, names
 from sketchfill.sketches.search.study import Study
 
-MOST_KEYS, MOST_PAIRS, FEWEST_PAIRS, BEAM = 24, 150, 4, 2
+MOST_KEYS, MOST_PAIRS, FEWEST_PAIRS, BEAM = 24, 150, 4, 3
 Keys = tuple[Expr, ...]
 # For pairs of rows: how often each quantity agrees, and how near it comes to agreeing.
 Scorer = Callable[[Ints, Ints], tuple[Floats, Floats]]
@@ -34,6 +35,8 @@ class Constant:
     form: str
     other: Expr | None
     agreement: float
+    discrete: bool
+    """Whether the keys are names, codes and dates, and not amounts."""
 
 
 def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Likeness]:
@@ -53,10 +56,12 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
                 found += [
                     Likeness((*chosen, key), q, agreement[q], groups) for q in agreeing.tolist()
                 ]
-                scored.append((nearness.max(initial=0), (*chosen, key), group))
-        if any(likeness.agreement == 1 and discrete is False for likeness in found):
-            break
-        scored.sort(key=lambda entry: -entry[0])
+                if agreement.max(initial=0) < 1:
+                    # Of two keys that are as good, the coarser leaves more for the next to do.
+                    worth = nearness.max(initial=0) * (1 - groups / len(group)) ** 2
+                    scored.append((worth, (*chosen, key), group))
+        # An amount makes tight groups by itself, and would crowd out the keys that matter.
+        scored.sort(key=lambda entry: entry[0] * -(1 if _discrete(study, entry[1]) else 0.2))
         beam = [(chosen, group) for nearness, chosen, group in scored[:BEAM] if nearness > 0.03]
     return sorted(found, key=lambda f: (f.agreement < 0.985, f.groups, len(f.keys), -f.agreement))
 
@@ -89,10 +94,11 @@ def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
     return order[chosen], order[chosen + 1], len(group) - len(same)
 
 
-@lru_cache(maxsize=1)
-def constants(study: Study) -> list[Constant]:
-    """The groups in which the target is constant, or its ratio to or distance from a term."""
-    forms, quantities = list(by_form := dict(_quantities(study))), list(by_form.values())
+@lru_cache(maxsize=2)
+def constants(study: Study, plain: bool = False) -> list[Constant]:
+    """The groups in which the target is constant, or else its ratio to or distance from a term."""
+    listed = list(islice(_quantities(study), 1 if plain else None))
+    forms, quantities = [form for form, _ in listed], [quantity for _, quantity in listed]
     values = np.array([study.rows.value(quantity) for quantity in quantities])
     rounding = Rounding(frozenset({study.name}))
     noise = np.array([study.rows.error(quantity, rounding) for quantity in quantities])
@@ -122,11 +128,11 @@ def constants(study: Study) -> list[Constant]:
         return (gaps <= slack).sum(axis=1) / (count - 1e-9 + ~enough) * enough, near * enough
 
     found = likenesses(study, score)
-    plain = {likeness.keys for likeness in found if likeness.quantity == 0}
+    steady = {likeness.keys for likeness in found if likeness.quantity == 0}
     return [
-        Constant(f.keys, *forms[f.quantity], f.agreement)
+        Constant(f.keys, *forms[f.quantity], f.agreement, _discrete(study, f.keys))
         for f in found
-        if f.quantity == 0 or not (f.keys in plain or _within(forms[f.quantity][1], f.keys))
+        if f.quantity == 0 or not (f.keys in steady or _within(forms[f.quantity][1], f.keys))
     ]
 
 
@@ -152,3 +158,7 @@ def _quantities(study: Study) -> Iterator[tuple[tuple[str, Expr | None], Expr]]:
     for place, a in enumerate(related[:4]):
         for b in related[place + 1 : 4]:
             yield from ((("rate", term), y / term) for term in (a * b, a / b, b / a))
+
+
+def _discrete(study: Study, keys: Keys) -> bool:
+    return all(study.survey.discrete(name) for key in keys for name in names(key))

@@ -1,12 +1,25 @@
 """A formula that the search has found, judged on the rows that the search may see."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from sketchfill.engine.arrays import Ints
 from sketchfill.engine.formula.solve import solutions
-from sketchfill.engine.formula.tree import Formula, Over, calls, size, windows
+from sketchfill.engine.formula.tree import (
+    Call,
+    Expr,
+    Formula,
+    Over,
+    Ref,
+    calls,
+    names,
+    size,
+    walk,
+    windows,
+)
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.sketches.search.repairs import repairs, with_over
@@ -22,35 +35,55 @@ class Candidate:
     family: str
     share: float
     """Of the rows that it computes, those that it matches."""
-    worth: float
-    """Of the column's cells, those that it would restore."""
-    whole: bool
-    """It has a value for nearly every row that has its inputs."""
+    reach: float
+    """Of the rows that have its inputs, those that it computes."""
+    restored: float
+    """Of those, the ones that come back within tolerance. One that is in doubt counts half."""
+    loose: bool
+
+    @cached_property
+    def length(self) -> float:
+        """A column that only repeats its neighbour says less than a table of its values."""
+        repeats = self.formula.expr in calls(self.formula.expr, "lag") and Ref(
+            self.formula.column
+        ) in walk(self.formula.expr)
+        return length(self.formula.expr) + 16 * repeats
+
+    @property
+    def complete(self) -> bool:
+        return self.reach >= 0.95 and self.share >= 0.985 and not self.loose
 
     @property
     def convincing(self) -> bool:
-        """Whether to stop looking. A long formula with exceptions may be a patchwork."""
-        return self.whole and self.share >= (0.985 if self.length <= SHORT else 0.995)
+        """Whether to stop looking. Enough terms and digits can imitate any true formula."""
+        return self.complete and self.plain and self.restored >= 0.95
+
+    @property
+    def plain(self) -> bool:
+        expr = self.formula.expr
+        if isinstance(expr, Call) and expr.function == "lookup":
+            return len(expr.args) <= 3
+        longest = SHORT + 12 * (self.share > 0.995)
+        return self.length <= 12 or (self.length - size(expr) <= 2 and self.length <= longest)
 
     @property
     def plausible(self) -> bool:
         """Whether it is worth proposing if nothing better turns up."""
-        return self.share >= 0.97 or (self.length <= SHORT and self.worth >= 0.6)
+        if self.loose:
+            return self.family.startswith("known")
+        return self.share >= 0.97 or (self.length <= SHORT and self.restored >= 0.6)
 
     @property
     def cost(self) -> float:
-        """Lower is better: each part of a formula has to earn its place in cells restored."""
-        return self.length / 2000 - self.worth
-
-    @property
-    def length(self) -> float:
-        return length(self.formula.expr)
+        """Lower is better. Each part of a formula has to do away with a share of its failures."""
+        worth = self.reach * (3 * self.share + self.restored) / 4
+        return self.length / 16 + math.log(1.004 - worth * (0.9 if self.loose else 1))
 
 
 def mended(study: Study, formula: Formula) -> tuple[Formula, Agreement]:
     """The formula after every repair that helps, and how it agrees with the study's rows."""
     agreement = best_agreement(study.rows, formula, trim=False)
-    if agreement.share < NEAR:
+    if agreement.share < NEAR or agreement.rounding.loose:
         return formula, agreement
     index = study.pool[:MOST_ROWS_READ]
     rows, found = study.whole.at(index), formula
@@ -73,34 +106,43 @@ def _better(new: Agreement, old: Agreement, variant: Formula, formula: Formula) 
     gain = (new.hit & ~old.hit).sum() - 3 * (new.missed & ~old.missed).sum()
     if with_over(variant.expr, Over()) == with_over(formula.expr, Over()):
         # A window that keeps within its group has no value where it used to have a wrong one.
-        return bool(gain + (old.missed & ~new.checked).sum() > (old.hit & ~new.checked).sum() / 5)
+        gain += (old.missed & ~new.checked).sum()
+        return bool(gain > max((old.hit & ~new.checked).sum() / 5, old.missed.sum() / 4))
     return bool(gain > max(0, size(variant.expr) - size(formula.expr)) / 2)
 
 
 def judged(
     study: Study, formula: Formula, agreement: Agreement, family: str, wanted: Ints
-) -> Candidate:
-    # A lookup matches the rows that it was made from, so the holes tell how far it reaches.
+) -> Candidate | None:
+    """The candidate, unless it would fill none of the wanted holes."""
     ways = [Formula(study.name, expr) for expr in solutions(formula, study.name)]
-    right = np.zeros(study.rows.size, dtype=bool)
-    for way in ways:
-        restored = restore(study.rows, way, agreement.rounding).values
-        right |= close_match(restored, study.y, study.column.tolerance(study.y))
-    reach = _reach(study, ways, wanted) if ways else 1.0
+    holes = study.whole.at(wanted[:: len(wanted) // 500 + 1])
+    if ways and len(wanted) and not any(np.isfinite(holes.value(way.expr)).any() for way in ways):
+        return None
+    if not ways and (windows(formula.expr) or calls(formula.expr, "lookup")):
+        return None
     # A rule about another column is judged by that one: this may be only a part of it.
-    own = formula.column == study.name
-    worth = right.mean() if own else agreement.hit.mean() * bool(right.any() or not ways)
-    worth *= reach if calls(formula.expr, "lookup") or not reach else 1
-    whole = reach >= 0.95 if own else not calls(formula.expr, "empty")
-    return Candidate(formula, family, agreement.share, float(worth), whole)
+    subject = study.about(formula.column)
+    cells = restore(subject.rows, formula, agreement.rounding)
+    right = close_match(cells.values, subject.y, subject.column.tolerance(subject.y))
+    restored = (right.sum() + (right & cells.sure).sum()) / max(
+        1, 2 * np.isfinite(cells.values).sum()
+    )
+    reach = _reach(subject, formula.expr, study.name) * (1 if ways else 0.96)
+    return Candidate(formula, family, agreement.share, reach, restored, agreement.rounding.loose)
 
 
-def _reach(study: Study, ways: list[Formula], wanted: Ints) -> float:
-    """The share of the wanted holes that get a value, of those that have the inputs."""
-    index = wanted if len(wanted) else study.survey.sample.masked
-    rows = study.whole.at(index[:: len(index) // 500 + 1])
-    reached = np.any([np.isfinite(rows.value(way.expr)) for way in ways], axis=0)
-    if any(windows(way.expr) for way in ways):
-        return float(reached.any())
-    inputs = (rows.frame[name][rows.index] for name in ways[0].names - {study.name})
-    return float(reached.sum() / max(1, np.isfinite(sum(inputs, np.zeros(rows.size))).sum()))
+def _reach(study: Study, expr: Expr, wanted: str) -> float:
+    if windows(expr):
+        # Holes nearby and a window's first rows are no fault, but a window that is rarely full is.
+        checked = np.isfinite(study.rows.value(expr))
+        partial = calls(expr, "empty") or not calls(expr, "group_sum", "group_mean", "group_count")
+        return float(min(1.0, checked.mean() / 0.75) if partial else checked.any())
+    # A lookup has every key of the rows that it was made from, so other rows must tell.
+    others = study.survey.sample.masked[:1000] if calls(expr, "lookup") else study.index
+    rows = study.whole.at(others)
+    inputs = sum((rows.value(Ref(name)) for name in names(expr)), np.zeros(rows.size))
+    observed = np.isfinite(rows.value(study.target) + rows.value(Ref(wanted)))
+    # Some holes in the inputs are no fault of the formula, but inputs that are mostly blank are.
+    asked = max(1, (observed & np.isfinite(inputs)).sum(), observed.sum() / 2)
+    return float(np.isfinite(rows.value(expr))[observed].sum() / asked)

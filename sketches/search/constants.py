@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from sketchfill.engine.arrays import Floats, Mask
 from sketchfill.engine.formula.evaluate import Rounding
@@ -35,7 +36,7 @@ class Regression:
             size = np.maximum(np.abs(values), 1e-300)
             # Rounding in the inputs drags a slope towards zero, by about this much.
             drag = np.minimum(rows * errors**2 / size, 3 * doubt * errors) * (doubt > 3)
-            radius = doubt * errors + drag + 1e-13 * size
+            radius = doubt * errors + drag + 1e-13 * size * doubt**3
             place = min(loose, key=lambda j: (size[j] > radius[j], j == 0, radius[j] / size[j]))
             simple = next(simple_near(values[place], radius[place]), values[place])
             if (variance := covariance[place, place]) > 0:
@@ -49,7 +50,7 @@ class Regression:
 
     def simplifications(self) -> Iterator[Floats]:
         """Ever less eager snappings."""
-        return (self.snapped(doubt) for doubt in (3.5, 1.5, 0.3))
+        return (self.snapped(doubt) for doubt in (15, 3.5, 1.5, 0.3))
 
 
 def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) -> Regression | None:
@@ -63,7 +64,10 @@ def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) ->
     band = own + sum(
         abs(c) * rows.error(t, rounding) for c, t in zip(guess[1:], terms, strict=True)
     )
-    if (usable := np.isfinite(design.sum(axis=1) + y + band)).sum() < len(guess) + 1:
+    # Repeats of one row, often all zeros, would pass for a fit with no error at all.
+    content = design @ np.sqrt(np.arange(2, len(guess) + 2)) + np.pi * y
+    usable = np.isfinite(content + band) & ~pd.Index(content).duplicated()
+    if usable.sum() < len(guess) + 1:
         return None
     design, y, band, own = design[usable], y[usable], band[usable], own[usable]
     weight = 1 / (band + quantile(band, 0.5))

@@ -1,6 +1,6 @@
 """A formula of its own for each value of a category."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -33,7 +33,9 @@ def telling_categories(study: Study, hits: Mask) -> list[str]:
     return sorted(chosen, key=lambda name: (study.survey.count(name), -strength[name], name))
 
 
-def by_kind(study: Study, name: str, known: Expr | None = None) -> Iterator[Expr]:
+def by_kind(
+    study: Study, name: str, known: Expr | None = None, extra: Sequence[Expr] = ()
+) -> Iterator[Expr]:
     """Kinds that have no formula get None. It gives up if the largest kinds have none."""
     values = study.whole.frame[name][study.pool]
     kinds, counts = np.unique(values[np.isfinite(values)], return_counts=True)
@@ -41,9 +43,9 @@ def by_kind(study: Study, name: str, known: Expr | None = None) -> Iterator[Expr
     failed = 0
     for place in np.argsort(-counts, kind="stable"):
         part = study.within(study.inputs - {name}).on(study.pool[values == kinds[place]])
-        branch = _branch(part, [*branches, *filter(None, [known])])
+        branch = _branch(part, [*branches, *filter(None, [known])], extra)
         failed += counts[place] * (branch == EMPTY)
-        if failed > (0.6 if known else 0.1) * counts.sum():
+        if failed > (0.6 if known or extra else 0.1) * counts.sum():
             return
         branches.setdefault(branch, []).append(study.survey.literal(float(kinds[place])))
     if all(constant(branch) or branch == EMPTY for branch in branches):
@@ -56,9 +58,9 @@ def by_kind(study: Study, name: str, known: Expr | None = None) -> Iterator[Expr
     yield expr
 
 
-def _branch(part: Study, known: list[Expr]) -> Expr:
+def _branch(part: Study, known: list[Expr], extra: Sequence[Expr]) -> Expr:
     best, most = EMPTY, HOLDS - 0.01
-    for expr in _tried(part, known):
+    for expr in _tried(part, known, extra):
         checked = np.isfinite(part.rows.value(expr))
         share = part.hits(expr).sum() / max(1, checked.sum(), len(checked) / 2)
         if (worth := share - length(expr) / 4000) > most:
@@ -68,14 +70,16 @@ def _branch(part: Study, known: list[Expr]) -> Expr:
     return best
 
 
-def _tried(part: Study, known: list[Expr]) -> Iterator[Expr]:
-    yield from (
-        expr for expr in known if expr != EMPTY and names(expr) <= {*part.inputs, part.name}
-    )
+def _tried(part: Study, known: list[Expr], extra: Sequence[Expr]) -> Iterator[Expr]:
+    yield from (expr for expr in known if expr != EMPTY and _within(expr, part))
     if len(part.pool) < FEWEST_ROWS or not part.numeric:
         return
     yield part.survey.literal(quantile(part.y, 0.5))
-    extra = [window for expr in known for window in windows(expr)]
+    extra = list(dict.fromkeys([*extra, *(window for expr in known for window in windows(expr))]))
     fit = choose(part, bank_of(part.probe, [*plain_terms(part), *extra]), 16, patience=4)
     yield from (mended(part, Formula(part.name, expr))[0].expr for expr in settle(part, fit))
     yield from fitted(part, extra)
+
+
+def _within(expr: Expr, part: Study) -> bool:
+    return bool(windows(expr)) or names(expr) <= part.inputs

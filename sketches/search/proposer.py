@@ -9,7 +9,7 @@ from sketchfill.engine.errors import FormulaError
 from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.solve import solutions
 from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, call, calls, names
-from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
+from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.trial import APPROXIMATE, EXACT, Bar, evaluate, execute
 from sketchfill.sketches.attempt import Inquiry, Rejection, Sketch
 from sketchfill.sketches.families import ROUNDS, Family
@@ -91,25 +91,31 @@ class Search:
             return []
         scoped = call("where", self.scope, formula.expr, EMPTY) if self.scope else formula.expr
         proposal = Formula(formula.column, scoped)
-        found = [judged(self.study, proposal, agreement, family.__name__, wanted)]
+        found = list(
+            filter(None, [judged(self.study, proposal, agreement, family.__name__, wanted)])
+        )
         exceptions = not calls(formula.expr, "where", "lookup") and agreement.missed.sum() >= 4
         if exceptions and self._follow_ups and holds_in_part(study, formula.expr):
             self._follow_ups -= 1
             for expr in cases_around(study, formula.expr):
                 found += self._weighed(Formula(study.name, expr), cases, wanted)
-                if found[-1].share > 0.997 and found[-1].whole and found[-1].length <= 1.5 * SHORT:
+                if found and found[-1].share > 0.997 and found[-1].convincing:
                     break
-        useful = (c for c in found if c.worth and show(c.formula) not in self.known)
+        useful = (c for c in found if show(c.formula) not in self.known)
         return sorted(useful, key=lambda candidate: candidate.cost)
 
     def _nearest(self, inquiry: Inquiry) -> Candidate | None:
-        """On the last attempt, the best of the inexact; before it, the latest to be refuted."""
+        """With nothing convincing: the best of the rest, once little else is left to try."""
         if inquiry.last_chance:
             plausible = (c for c in self.near_misses(8) if c.plausible)
             return next((c for c in plausible if self._passes(c, APPROXIMATE)), None)
         tried = {rejection.sketch.formula for rejection in inquiry.rejections}
-        close = (c for c in self.near_misses(1) if c.whole and c.share < EXACT_SHARE)
-        return next((c for c in close if c.formula not in tried), None)
+        best = next((c for c in self.near_misses(1) if c.formula not in tried), None)
+        if best is None or best.loose or best.reach < 0.95:
+            return None
+        late = len(inquiry.rejections) >= len(self.rounds) - 2 and best.length <= 2 * SHORT
+        # One that is bound to fail is shown all the same, so that the rejection says how.
+        return best if late or best.plain or best.share < 0.9 else None
 
     def _passes(self, candidate: Candidate, bar: Bar) -> bool:
         study = self.study

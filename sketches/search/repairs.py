@@ -34,10 +34,13 @@ def repairs(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]
     if not len(missed):
         return
     yield from _regrouped(study, expr, hit, missed)
-    if len(missed) < 2 or not study.numeric or calls(expr, "lookup", "where"):
+    if len(missed) < 2 or not study.numeric or calls(expr, "lookup", "empty"):
         return
     yield from _wrapped(study, expr, missed)
     yield from _forgotten(study, expr, hit, missed)
+    yield from _forgotten_factors(study, expr, missed)
+    if calls(expr, "where"):
+        return
     both = np.concatenate([missed[:300], hit[: max(30, min(300, len(missed)) // 2)]])
     yield from _further_terms(study.on(np.random.default_rng(0).permutation(both)), expr)
 
@@ -59,6 +62,18 @@ def _forgotten(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Ex
         if cured[minus, place] >= 2:
             sign = -1 if minus else 1
             yield weighted_sum([expr, terms[place]], [-sign * float(usual[place]), 1, sign])
+
+
+def _forgotten_factors(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:
+    """A factor that is 1 in most rows: a quantity, or one less a discount."""
+    rows, plain = study.whole.at(missed[:100]), [Ref(name) for name in study.related(24)]
+    factors = [f for x in plain for f in (x, 1 - x, 1 + x, 1 - x / 100, 1 + x / 100)]
+    whole, y = bank_of(rows, [expr]), rows.value(study.target)
+    parts = bank_of(rows, factors)
+    bank = joined(crossed("multiply", whole, parts), crossed("divide", whole, parts))
+    cured = close_match(bank.values, y, study.allowed(y)).mean(axis=1)
+    if len(bank) and cured.max() > 0.5:
+        yield bank.term(int(cured.argmax()))
 
 
 def _zero_divisors(study: Study, expr: Expr) -> Iterator[Expr]:

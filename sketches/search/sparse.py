@@ -9,7 +9,7 @@ import numpy as np
 
 from sketchfill.engine.arrays import Floats
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, Ref, call, walk
+from sketchfill.engine.formula.tree import Expr, Ref, call
 from sketchfill.engine.rules.agreement import close_match
 from sketchfill.engine.rules.simplest import simplest
 from sketchfill.sketches.search.bank import Bank, crossed, joined
@@ -57,17 +57,23 @@ def choose(
     weight = np.where(known, weight / weight[known].max(), 0.0)
     choice = Stepwise(bank, y, weight, noise).choose(most, patience, first)
     terms = tuple(map(bank.term, choice.places))
-    mentioned = (node for term in terms for node in walk(term))
-    study.notes.leads.update((node.name, None) for node in mentioned if isinstance(node, Ref))
-    study.notes.closeness.append(choice.left)
+    study.notes.record(terms, choice.left)
     return Fit(terms, np.array([choice.intercept, *choice.slopes]), choice.left, choice.places)
 
 
-def grown(study: Study, bank: Bank, fit: Fit, factors: Bank, most: int = 8) -> tuple[Bank, Fit]:
+def grown(
+    study: Study,
+    bank: Bank,
+    fit: Fit,
+    factors: Bank,
+    most: int = 8,
+    rows: Evaluator | None = None,
+    first: int = 0,
+) -> tuple[Bank, Fit]:
     """Choose afresh once the chosen terms may be multiplied and divided by one more factor."""
     chosen = bank.take(fit.places)
     bank = joined(bank, crossed("multiply", chosen, factors), crossed("divide", chosen, factors))
-    return bank, choose(study, bank, most)
+    return bank, choose(study, bank, most, rows=rows, first=first)
 
 
 def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]:
@@ -85,7 +91,7 @@ def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]
 
     ways = [written(constants) for constants in regression.simplifications()]
     if beside is None:
-        ways[1:1] = _stepped(study, fit.terms, regression)
+        ways[2:2] = _stepped(study, fit.terms, regression)
         ways[:0] = _unfolded(study, fit.terms, regression.snapped(3.5))
     yield most_exact(study, ways)
 
@@ -108,7 +114,7 @@ def most_exact(study: Study, ways: Sequence[Expr]) -> Expr:
     close = study.column.precision.unit(study.y) / 2 + study.column.precision.blur(study.y)
     for way in dict.fromkeys(ways):
         right = int(close_match(study.rows.value(way), study.y, close).sum())
-        if right > most + max(1, np.sqrt(len(close) - max(most, 0)) / 2):
+        if right > most + max(1, np.sqrt(len(close) - max(most, 0))):
             best, most = way, right
     return best
 

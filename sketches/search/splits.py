@@ -39,7 +39,11 @@ class _Splitter:
         self.values = np.array([study.rows.value(e) for e in self.ordered]).reshape(
             -1, hits.shape[1]
         )
-        self.cost = np.array([size(e) + 20 * bool(getattr(e, "over", None)) for e in self.ordered])
+        # Of two columns that cut alike, the coarser is the likelier cause: a year, not a row's key.
+        fineness = [
+            np.log2(max(map(study.survey.count, names(e)), default=2**40)) for e in self.ordered
+        ]
+        self.cost = np.array([size(measure) for measure in self.ordered]) + np.array(fineness) / 2
         labels = [
             n for n in study.usable(study.survey.labels) if study.survey.count(n) <= MOST_CLASSES
         ]

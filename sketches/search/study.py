@@ -1,5 +1,6 @@
 """The search's view of one column: the rows to learn from, and the columns to build with."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -9,7 +10,7 @@ import numpy as np
 from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.columns import Column, Kind
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, Ref
+from sketchfill.engine.formula.tree import Expr, Ref, walk
 from sketchfill.engine.rules.agreement import close_match
 from sketchfill.sketches.search.survey import Survey
 
@@ -17,15 +18,24 @@ MOST_ROWS = 1500
 PROBE_ROWS = 120
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Notes:
     """What earlier families learnt about a column, for the later ones to read."""
 
     leads: dict[str, None] = field(default_factory=dict)
     """The columns that fits have drawn on, in the order in which they turned up."""
     near_misses: list[Expr] = field(default_factory=list)
-    closeness: list[float] = field(default_factory=lambda: [1.0])
-    """How much of the column's spread each fit left unexplained."""
+    left: float = 1.0
+    """How much of the column's spread the closest fit left unexplained."""
+    closest: tuple[str, ...] = ()
+    """The columns of that fit."""
+
+    def record(self, terms: Iterable[Expr], left: float) -> None:
+        mentioned = (node for term in terms for node in walk(term))
+        used = dict.fromkeys(node.name for node in mentioned if isinstance(node, Ref))
+        self.leads.update(used)
+        if used and left < self.left:
+            self.left, self.closest = left, tuple(used)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +60,16 @@ class Study:
         """The study of another column, which may be built from this one."""
         if name == self.name:
             return self
-        other = self.of(self.survey, name)
-        return replace(other, inputs=(self.inputs | {self.name}) - {name}, whole=self.whole)
+        if name not in self._others:
+            inputs = (self.inputs | {self.name}) - {name}
+            self._others[name] = replace(
+                self.of(self.survey, name), inputs=inputs, whole=self.whole
+            )
+        return self._others[name]
+
+    @cached_property
+    def _others(self) -> dict[str, Self]:
+        return {}
 
     def on(self, pool: Ints) -> Self:
         return replace(self, pool=pool)
@@ -128,13 +146,20 @@ class Study:
     def probe(self) -> Evaluator:
         """The few rows on which thousands of terms are tried: full ones, and not all alike."""
         frame, index = self.whole.frame, self.index
-        gaps = sum((np.isnan(frame[name][index]) for name in self.numbers), np.zeros(len(index)))
+        blanks = (np.isnan(frame[name][index]) for name in self.numbers)
+        # The rows that have a mostly blank column may be of one special kind.
+        gaps = sum((blank for blank in blanks if blank.mean() < 0.5), np.zeros(len(index)))
         index = index[np.argsort(gaps, kind="stable")]
         size = int(np.clip(2.5 * len(self.numbers), PROBE_ROWS, 2 * PROBE_ROWS))
         common = ~np.isin(index, self.pool[self._uncommon])
         spare = common & (np.cumsum(common) > max(size // 3, size - (~common).sum()))
         spare |= common & (np.cumsum(common) > max(10, (~common).sum()))
         return self.whole.at(index[~spare][:size])
+
+    @cached_property
+    def spread_probe(self) -> Evaluator:
+        """As many rows, blanks and all: only those can show that a blank means zero."""
+        return self.whole.at(self.index[: self.probe.size])
 
     @cached_property
     def grain(self) -> float:

@@ -10,6 +10,7 @@ from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Call, Expr, Over, Ref, call, lift
 from sketchfill.engine.rules.sample import Sample
+from sketchfill.sketches.catalogue import Shape, built_in
 from sketchfill.sketches.search.orders import candidate_orders
 
 DATE_PARTS = ("year", "quarter", "month", "week", "day", "day_of_year", "weekday")
@@ -19,6 +20,11 @@ CLOCK_PARTS = ("hour", "minute")
 @dataclass(frozen=True, eq=False)
 class Survey:
     sample: Sample
+    own_shapes: tuple[Shape, ...] = ()
+
+    @property
+    def shapes(self) -> tuple[Shape, ...]:
+        return (*self.own_shapes, *built_in())
 
     @cached_property
     def evaluator(self) -> Evaluator:

@@ -1,9 +1,10 @@
 """Write a weighted sum as a person would: `qty * price * (1 - discount) + fee`."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
-from sketchfill.engine.formula.tree import Call, Expr, Number, Ref, call, product, size, walk
+from sketchfill.engine.formula.tree import Call, Expr, Number, Ref, Table, call, product, size, walk
 from sketchfill.engine.rules.simplest import as_ratio
 
 Powers = Mapping[Expr, float]
@@ -111,10 +112,12 @@ def _common_weight(parts: list[Part]) -> tuple[float, list[Part]]:
 
 
 def length(expr: Expr) -> float:
-    """How much there is to an expression. A constant counts by its digits."""
-    digits = (
-        len(f"{n.value:.12e}".split("e")[0].strip("-0."))
-        for n in walk(expr)
-        if isinstance(n, Number)
-    )
-    return size(expr) + sum(min(count, 6) - 1 for count in digits if count > 2)
+    """How much there is to an expression. A constant counts by its digits, a table by its size."""
+    extra = 0.0
+    for node in walk(expr):
+        if isinstance(node, Number):
+            digits = f"{node.value:.12e}".split("e")[0].replace(".", "").strip("-0")
+            extra += max(0, min(len(digits), 7) - 2)
+        elif isinstance(node, Table):
+            extra += 6 + math.log2(len(node.entries) + 1)
+    return size(expr) + extra

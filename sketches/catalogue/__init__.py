@@ -1,0 +1,79 @@
+"""Known shapes: formulas whose columns are roles, to be bound to a table by its values."""
+
+import tomllib
+from collections.abc import Iterator
+from functools import cache
+from importlib.resources import files
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Annotated, Self
+
+from pydantic import BaseModel, Field, ValidationError, model_validator
+
+from sketchfill.engine.errors import InputError
+from sketchfill.engine.formula.parse import parse
+from sketchfill.engine.formula.tree import Formula
+
+MOST_VARIANTS = 200
+
+
+class Role(BaseModel, frozen=True, extra="forbid"):
+    """What a column's values must be like to play a part."""
+
+    min: float = -float("inf")
+    max: float = float("inf")
+    whole: bool | None = None
+    series: bool = False
+    """It moves little from one row to the next, as a price does."""
+
+
+class Shape(BaseModel, frozen=True, extra="forbid"):
+    name: str
+    formula: str
+    roles: dict[str, Role] = {}
+    choices: dict[str, Annotated[tuple[int | float | str, ...], Field(min_length=1)]] = {}
+    """The values to try for each `{placeholder}` in the formula."""
+    ascending: tuple[str, ...] = ()
+    """Roles whose values never fall from one to the next within a row."""
+    smooth: bool = True
+    """Whether a low polynomial comes near it. If none comes near a column, it is not tried."""
+
+    def variants(self) -> Iterator[Formula]:
+        for values in product(*self.choices.values()):
+            text = self.formula
+            for placeholder, value in zip(self.choices, values, strict=True):
+                text = text.replace(f"{{{placeholder}}}", f"({value})")
+            yield parse(text)
+
+    @model_validator(mode="after")
+    def _is_a_formula(self) -> Self:
+        if prod(map(len, self.choices.values())) > MOST_VARIANTS:
+            raise ValueError(f"its choices make more than {MOST_VARIANTS} formulas")
+        if strange := {*self.roles, *self.ascending} - next(self.variants()).names:
+            raise ValueError(f"its formula has no role {min(strange)!r}")
+        return self
+
+
+class _Catalogue(BaseModel, extra="forbid"):
+    shape: tuple[Shape, ...]
+
+
+@cache
+def built_in() -> tuple[Shape, ...]:
+    pages = sorted(files(__name__).iterdir(), key=lambda page: page.name)
+    texts = (page.read_text(encoding="utf-8") for page in pages if page.name.endswith(".toml"))
+    return tuple(shape for text in texts for shape in _Catalogue(**tomllib.loads(text)).shape)
+
+
+def read_catalogue(path: str) -> tuple[Shape, ...]:
+    """A user's own shapes."""
+    try:
+        shapes = _Catalogue(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))).shape
+        return tuple(shape for shape in shapes if list(shape.variants()))
+    except ValidationError as error:
+        fault = error.errors()[0]
+        why = f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
+    except (OSError, ValueError) as error:
+        why = getattr(error, "strerror", None) or str(error)
+    raise InputError(f"Cannot read the catalogue {path}: {why}")

@@ -1,0 +1,45 @@
+"""One function of one column: a logarithm, an exponential, a root."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from sketchfill.engine.formula.tree import Expr, Number, Ref, call
+from sketchfill.sketches.search.bank import bank_of, defined, joined, mapped
+from sketchfill.sketches.search.constants import regress
+from sketchfill.sketches.search.sparse import Fit, choose, settle
+from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.tidy import weighted_sum
+
+CLOSE = 0.05
+SHAPES: tuple[Callable[[Expr], Expr], ...] = (
+    lambda x: call("log", 1 + x),
+    lambda x: call("exp", x) - 1,
+    lambda x: call("log", x) / call("log", 2),
+    lambda x: Number(10) ** x,
+    lambda x: Number(2) ** x,
+    lambda x: 1 / (1 + call("exp", -x)),
+    lambda x: call("log", x / (1 - x)),
+    lambda x: x / (1 + x),
+)
+
+
+def curves(study: Study) -> Iterator[Expr]:
+    columns = [Ref(name) for name in study.related(8) if study.survey.varied(name)]
+    if study.name not in study.survey.numbers or not study.numeric or not columns:
+        return
+    plain = bank_of(study.probe, columns)
+    banks = [mapped(name, plain) for name in ("log", "log10", "exp", "sqrt", "abs")]
+    banks += [bank_of(study.probe, [shape(x) for x in columns]) for shape in SHAPES]
+    fit = choose(study, joined(*(defined(bank, plain) for bank in banks)), most=1)
+    if fit.left < CLOSE:
+        yield from settle(study, fit)
+    yield from _exponential(study, choose(study, plain, 2, target=call("log", study.target)))
+
+
+def _exponential(study: Study, fit: Fit) -> Iterator[Expr]:
+    close = fit.terms and fit.left < CLOSE
+    if close and (growth := regress(study, fit.terms, call("log", study.target), fit.guess)):
+        intercept, *slopes = growth.snapped(3.5, free_intercept=True)
+        term = call("exp", weighted_sum(fit.terms, [0, *slopes]))
+        yield from settle(study, Fit((term,), np.array([0, np.exp(intercept)]), 0.0))

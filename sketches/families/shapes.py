@@ -1,0 +1,159 @@
+"""The catalogue's shapes, bound to whichever columns make them true."""
+
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from itertools import islice, pairwise
+
+import numpy as np
+
+from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.columns import Column, Kind
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import Call, Expr, Formula, Number, Over, Ref, rewrite, windows
+from sketchfill.engine.frame import Frame
+from sketchfill.sketches.catalogue import Role, Shape
+from sketchfill.sketches.search.repairs import with_over
+from sketchfill.sketches.search.sequence import sequences
+from sketchfill.sketches.search.sparse import Fit, settle
+from sketchfill.sketches.search.study import Study
+
+ROWS_READ, STRETCH, MOST_BINDINGS, MOST_SERIES_BINDINGS = 10, 130, 1500, 60
+# The share of the column's spread that a shape may leave, on the few rows that screen it.
+CLOSE, SMOOTH = 0.004, 0.25
+Binding = tuple[str, ...]
+
+
+def known_shapes(study: Study) -> Iterator[Expr]:
+    """Shapes within a row."""
+    near = study.notes.left < SMOOTH
+    for shape in _suited(study, across_rows=False):
+        if near or not shape.smooth:
+            index = np.asarray(study.probe.index)[:ROWS_READ]
+            yield from _bound(study, shape, index, None)
+
+
+def known_series(study: Study) -> Iterator[Expr]:
+    """Shapes that look along the rows."""
+    for over in sequences(study)[:2] if study.numeric else ():
+        rows = study.whole.arranged(over)
+        longest = int(rows.sizes.argmax())
+        size, start = int(rows.sizes[longest]), int(rows.starts[longest])
+        index = rows.index[start + max(0, size - STRETCH) : start + size]
+        for shape in _suited(study, across_rows=True):
+            yield from _bound(study, shape, index, over)
+
+
+def _suited(study: Study, across_rows: bool) -> Iterator[Shape]:
+    for shape in study.survey.shapes if study.name in study.survey.numbers else ():
+        formula = next(shape.variants())
+        subject = shape.roles.get(formula.column, Role())
+        if bool(windows(formula.expr)) == across_rows and _plays(study, study.name, subject):
+            yield shape
+
+
+def _plays(study: Study, name: str, role: Role) -> bool:
+    known = study.survey.sample.known(name)
+    low, high = known[len(known) // 200], known[-1 - len(known) // 200]
+    whole = role.whole in (None, study.survey.whole(name))
+    return bool(whole and role.min <= low and high <= role.max and study.survey.count(name) > 1)
+
+
+def _bound(study: Study, shape: Shape, index: Ints, over: Over | None) -> Iterator[Expr]:
+    """Lay every binding's rows end to end, so that one evaluation screens them all."""
+    subject = next(shape.variants()).column
+    roles = sorted(next(shape.variants()).names - {subject})
+    most = MOST_BINDINGS if over is None else MOST_SERIES_BINDINGS
+    if not (bindings := list(islice(_bindings(study, shape, roles, index), most))):
+        return
+    frame, count = study.whole.frame, len(bindings)
+    cells = {name: frame[name][index] for name in {study.name}.union(*bindings)}
+    values = {role: np.concatenate([cells[b[i]] for b in bindings]) for i, role in enumerate(roles)}
+    values[subject] = np.tile(cells[study.name], count)
+    columns = {role: Column(name=role, kind=Kind.NUMBER) for role in values}
+    blocks = np.repeat(np.arange(count), len(index))
+    evaluator = Evaluator(Frame(columns, values, np.arange(len(blocks)), blocks=blocks))
+    seen = np.flatnonzero(np.isin(index, study.pool))[-2 * ROWS_READ :]
+    if len(seen) < 5:
+        return
+    variants = list(shape.variants())
+    computed = np.concatenate(
+        [evaluator.value(v.expr).reshape(count, -1)[:, seen] for v in variants]
+    )
+    left, slope, intercept = _lines(computed, cells[study.name][seen])
+    if left[best := int(left.argmin())] < CLOSE:
+        variant, binding = variants[best // count], bindings[best % count]
+        term = _cast(variant, {subject: study.name, **dict(zip(roles, binding, strict=True))}, over)
+        if abs(slope[best] - 1) < 0.02:
+            yield term
+        yield from settle(study, Fit((term,), np.array([intercept[best], slope[best]]), 0.0))
+
+
+def _lines(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
+    """For each row of x, a line through y that a stray cannot move, since units may differ."""
+    order = np.argsort(y)
+    x, y, half = x[:, order], y[order], len(y) // 2
+
+    def middle(values: Floats) -> Floats:
+        # Sorting puts NaN last, so a few of them only shift the middle a little.
+        return np.sort(values, axis=1)[:, (values.shape[1] - 1) // 2]
+
+    slope = middle((y[-half:] - y[:half]) / (x[:, -half:] - x[:, :half]))
+    intercept = middle(y - slope[:, None] * x)
+    errors = np.sort(np.abs(y - slope[:, None] * x - intercept[:, None]), axis=1)
+    left = errors[:, int(0.7 * len(y))] / (np.median(y[-half:]) - np.median(y[:half]))
+    return np.where(np.isfinite(left) & (slope != 0), left, np.inf), slope, intercept
+
+
+def _bindings(study: Study, shape: Shape, roles: list[str], index: Ints) -> Iterator[Binding]:
+    """The ways to give each role a column. Names and correlation only decide the order."""
+    frame, related = study.whole.frame, study.related(len(study.numbers))
+    cells = {name: frame[name][index] for name in related}
+    options = []
+    for role in roles:
+        wanted = shape.roles.get(role, Role())
+        able = [n for n in related if _plays(study, n, wanted) and _is_series(cells[n], wanted)]
+        options.append(sorted(able, key=lambda name: not _resembles(name, role)))
+    pairs = [(roles.index(a), roles.index(b)) for a, b in pairwise(shape.ascending)]
+
+    def extend(chosen: Binding) -> Iterator[Binding]:
+        if len(chosen) == len(roles):
+            yield chosen
+            return
+        tests = [pair for pair in pairs if max(pair) == len(chosen)]
+        # Breadth is shared among the roles, so that the first does not keep its first column.
+        for name in options[len(chosen)][: None if pairs else _breadth(len(roles))]:
+            bound = (*chosen, name)
+            falls = (np.mean(cells[bound[a]] > cells[bound[b]]) > 0.02 for a, b in tests)
+            if name not in chosen and not any(falls):
+                yield from extend(bound)
+
+    return extend(())
+
+
+def _breadth(roles: int) -> int:
+    return int(MOST_BINDINGS ** (1 / max(1, roles)) + roles / 2)
+
+
+def _resembles(name: str, role: str) -> bool:
+    return (
+        role[:3] in name.casefold() and SequenceMatcher(None, role, name.casefold()).ratio() > 0.4
+    )
+
+
+def _is_series(values: Floats, role: Role) -> bool:
+    if not role.series or len(values := values[np.isfinite(values)]) < 5:
+        return not role.series
+    return bool(np.abs(np.diff(values)).mean() < 0.6 * values.std())
+
+
+def _cast(formula: Formula, cast: dict[str, str], over: Over | None) -> Expr:
+    def change(node: Expr) -> Expr | None:
+        match node:
+            case Ref(role):
+                return Ref(cast[role])
+            case Call("multiply" | "divide", (x, Number(1))) | Call("subtract", (x, Number(0))):
+                return rewrite(x, change)
+        return None
+
+    expr = rewrite(formula.expr, change)
+    return expr if over is None else with_over(expr, over)

@@ -1,0 +1,75 @@
+"""Parts of a date, ages, whole days between two times, and arithmetic on `hhmm` clocks."""
+
+from collections.abc import Iterator
+from itertools import permutations
+
+import numpy as np
+
+from sketchfill.engine.formula.tree import Expr, Ref, call
+from sketchfill.sketches.search.bank import bank_of
+from sketchfill.sketches.search.sparse import choose, settle
+from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.terms import MOST_TIMES, plain_terms, time_pairs
+
+DAY, DAY_MINUTES, MOST_CLOCKS = 86_400, 1440, 8
+
+
+def times(study: Study) -> Iterator[Expr]:
+    if not study.numeric:
+        return
+    if study.name in study.survey.times:
+        yield from _likeliest(study, list(_moments(study)))
+        return
+    yield from _likeliest(study, list(_clock_arithmetic(study)))
+    if terms := list(_calendar(study)):
+        yield from _likeliest(study, terms)
+        fit = choose(study, bank_of(study.probe, [*terms, *plain_terms(study)]), most=4)
+        if {*fit.terms} & {*terms}:
+            yield from settle(study, fit)
+
+
+def _likeliest(study: Study, ways: list[Expr]) -> Iterator[Expr]:
+    hits = [study.hits(way, study.probe).mean() for way in ways]
+    if ways and max(hits) > 0.6:
+        yield ways[int(np.argmax(hits))]
+
+
+def _calendar(study: Study) -> Iterator[Expr]:
+    for time in study.times[:MOST_TIMES]:
+        yield from study.survey.parts(time)
+        yield (call("weekday", study.survey.local(time)) + 1) % 7
+    for start, end in time_pairs(study):
+        a, b = study.survey.local(start), study.survey.local(end)
+        yield from (call(function, a, b) for function in ("years_between", "months_between"))
+        yield call("floor", b / DAY) - call("floor", a / DAY)
+
+
+def _moments(study: Study) -> Iterator[Expr]:
+    counts = [Ref(name) for name in study.related(12) if study.survey.whole(name)]
+    for time in map(Ref, study.times[:MOST_TIMES]):
+        midnight, days = call("floor", time, DAY), DAY * (call("day", time) - 1)
+        yield from (midnight, midnight - days, midnight - DAY * call("weekday", time))
+        yield call("add_months", midnight - days, 1) - DAY
+        gaps = study.probe.value(study.target - time) / (30.44 * DAY)
+        usual = float(np.rint(np.median(gaps[np.isfinite(gaps)]))) if np.isfinite(gaps).any() else 0
+        for months in (*[usual] * bool(usual), *counts, *(12 * count for count in counts)):
+            yield call("add_months", time, months)
+
+
+def _clock_arithmetic(study: Study) -> Iterator[Expr]:
+    names = [name for name in study.numbers if _is_clock(study, name)][:MOST_CLOCKS]
+    clocks = [call("clock_minutes", Ref(name)) for name in names]
+    yield from clocks
+    yield from (call("floor", Ref(name) / 100) for name in names)
+    if _is_clock(study, study.name):
+        spans = [Ref(name) for name in study.numbers if study.survey.whole(name)][:24]
+        for minutes in (m for clock in clocks for x in spans for m in (clock + x, clock - x)):
+            yield call("clock_time", minutes % DAY_MINUTES)
+    for a, b in permutations(clocks, 2):
+        yield (a - b) % DAY_MINUTES if study.survey.span(study.name)[0] >= 0 else a - b
+
+
+def _is_clock(study: Study, name: str) -> bool:
+    values = study.survey.sample.distinct[name]
+    fits = study.survey.whole(name) and 0 <= values.min() <= values.max() <= 2400
+    return bool(fits and len(values) > 12 and values.max() > 500 and (values % 100 < 60).all())
