@@ -8,9 +8,19 @@ if TYPE_CHECKING:
     from sketchfill.engine.plan import Plan
     from sketchfill.engine.settings import Settings
     from sketchfill.engine.summary import Summary
+    from sketchfill.imputer import SketchFillImputer
     from sketchfill.in_process import Result, fill
 
-__all__ = ["InputError", "Plan", "Result", "Settings", "SketchFillError", "Summary", "fill"]
+__all__ = [
+    "InputError",
+    "Plan",
+    "Result",
+    "Settings",
+    "SketchFillError",
+    "SketchFillImputer",
+    "Summary",
+    "fill",
+]
 
 # Each name is imported on first use, so that the command starts at once.
 _MODULES = {
@@ -19,6 +29,7 @@ _MODULES = {
     "Result": "in_process",
     "Settings": "engine.settings",
     "SketchFillError": "engine.errors",
+    "SketchFillImputer": "imputer",
     "Summary": "engine.summary",
     "fill": "in_process",
 }

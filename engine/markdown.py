@@ -1,11 +1,9 @@
 """A run's findings as Markdown, for the Prefect UI. A table's own text is always set as code."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from sketchfill.engine.patches import Method
-from sketchfill.engine.review import Question
-from sketchfill.engine.rules.rule import Rule
-from sketchfill.engine.summary import WITHHELD, Summary
+from sketchfill.engine.summary import Summary
 from sketchfill.engine.wording import code_span
 
 
@@ -45,25 +43,6 @@ def validation_markdown(checks: Mapping[str, bool], failure: str | None = None) 
         return f"## Validation failed\n\n{code_span(failure)}\n\nNothing was published."
     rows = [(name, "passed" if met else "failed") for name, met in checks.items()]
     return "\n".join(["## Validation passed", "", *_table(("Check", "Result"), rows)])
-
-
-def review_markdown(asked: Sequence[Question], private: Collection[str]) -> str:
-    lines = ["A rule fills nothing until it is accepted. A rejected one is not proposed again.", ""]
-    for number, question in enumerate(asked, 1):
-        rule = question.rule
-        kind = "Exact" if rule.exact else "Approximate"
-        lines += [f"#### Rule {number}", "", shown_formula(rule, private), ""]
-        if question.replaces:
-            lines += [f"Replaces {shown_formula(question.replaces, private)}", ""]
-        lines += [f"{kind}: {rule.evidence}.", ""]
-        if question.examples and rule.names.isdisjoint(private):
-            lines += ["It would fill, for example:", ""]
-            lines += [*(f"- {code_span(str(example))}" for example in question.examples), ""]
-    return "\n".join(lines)
-
-
-def shown_formula(rule: Rule, private: Collection[str]) -> str:
-    return code_span(rule.brief) if rule.names.isdisjoint(private) else f"({WITHHELD})"
 
 
 def _table(head: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:

@@ -1,6 +1,6 @@
 """What a reviewer is shown of each waiting rule, and what their verdicts do to the plan."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +9,7 @@ from sketchfill.engine.filling import fill_chunk
 from sketchfill.engine.plan import Approval, Held, Plan, fingerprint
 from sketchfill.engine.revision import Revision, solved
 from sketchfill.engine.rules.rule import Rule
+from sketchfill.engine.wording import printable
 
 EXAMPLES = 3
 
@@ -36,6 +37,16 @@ class Question:
     @property
     def key(self) -> str:
         return fingerprint(self.rule)
+
+    def lines(self, private: Collection[str] = ()) -> list[str]:
+        """The formula, and then all that speaks for it."""
+        rule, old = self.rule, self.replaces
+        evidence = f"{'Exact' if rule.exact else 'Approximate'}: {rule.evidence}."
+        if not rule.names.isdisjoint(private):
+            return ["A rule that reads a private column. The plan file shows it.", evidence]
+        replaced = [f"Replaces {old.brief}"] if old and old.names.isdisjoint(private) else []
+        examples = (f"Would fill {example}." for example in self.examples)
+        return [printable(line) for line in (rule.brief, *replaced, evidence, *examples)]
 
 
 Verdicts = Mapping[str, bool]

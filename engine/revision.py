@@ -5,13 +5,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 from sketchfill.engine.estimators import Estimators
+from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.plan import Effort, Held, Plan
+from sketchfill.engine.rules.agreement import compare
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.survey import Survey
 
 # A search that failed on this many rows would fail on more.
 AMPLE_ROWS = 500
 GROWTH = 4
+FEWEST_TO_RESTORE = 10
 HELD_BACK = {
     "lapsed": "its saved rule no longer holds",
     "rejected": "its rule was rejected in review",
@@ -86,7 +89,7 @@ class Revision:
         for rule in holding:
             if rule.formula in _formulas(rejected):
                 continue
-            if rule.formula in _formulas(lapsed) and not rule.checked:
+            if rule.formula in _formulas(lapsed) and not self._borne_out(rule):
                 held.append(Held(status="lapsed", rule=rule))
             elif self.review and not self.saved.approves(rule):
                 held.append(Held(status="waiting", rule=rule))
@@ -100,6 +103,12 @@ class Revision:
             # Estimators that were fitted while a rule held have learnt that rule.
             revised = revised.with_plan(estimators=Estimators())
         return replace(revised, broken=tuple(broken))
+
+    def _borne_out(self, rule: Rule) -> bool:
+        """A rule that has lapsed needs more than the absence of misses to come back."""
+        agreement = compare(Evaluator(self.survey.frame), rule.tree, rule.rounding)
+        telling = agreement.hit & (agreement.expected != 0)
+        return bool(telling.sum() >= FEWEST_TO_RESTORE) and not rule.lapses
 
     def settled(self, proposers: tuple[str, ...]) -> set[str]:
         """The columns that were searched in vain, with no better chance now."""

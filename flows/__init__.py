@@ -1,4 +1,4 @@
-"""The Prefect flows: `clean_table`, and its halves `discover_rules` and `apply_plan`."""
+"""The flows: `clean_table`, its halves `discover_rules` and `apply_plan`; `evaluate_table`."""
 
 import os
 import sys
@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from sketchfill.flows.cleaning import apply_plan, clean_table, discover_rules
+    from sketchfill.flows.evaluation import evaluate_table
 
-__all__ = ["apply_plan", "clean_table", "discover_rules"]
+__all__ = ["apply_plan", "clean_table", "discover_rules", "evaluate_table"]
 
 NO_TELEMETRY = {"DO_NOT_TRACK": "1", "PREFECT_SERVER_ANALYTICS_ENABLED": "false"}
 
@@ -21,4 +22,5 @@ if "prefect" not in sys.modules:
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.cleaning"), name)
+    module = "evaluation" if name == "evaluate_table" else "cleaning"
+    return getattr(import_module(f"{__name__}.{module}"), name)

@@ -7,19 +7,20 @@ from functools import partial
 from hashlib import sha256
 from typing import Any, Literal
 
+from prefect import get_run_logger
 from prefect.flow_runs import pause_flow_run, suspend_flow_run
 from prefect.input import RunInput
 from prefect.runtime import deployment, flow_run
 from prefect.settings import get_current_settings
 from pydantic import Field, create_model
 
-from sketchfill.engine.markdown import review_markdown, shown_formula
 from sketchfill.engine.review import Question, Reviewer, Verdicts, judged, questions
 from sketchfill.engine.revision import Revision
 from sketchfill.engine.run import Run
-from sketchfill.tasks.reporting import announce
+from sketchfill.tasks.reporting import announce, pauses
 
 PAUSE_SECONDS = 24 * 3600
+ADVICE = "A rule fills nothing until it is accepted. A rejected one is not proposed again."
 
 _reviewer: ContextVar[Reviewer | None] = ContextVar("reviewer", default=None)
 
@@ -50,7 +51,8 @@ def _ask_in_ui(asked: Sequence[Question], run: Run) -> Verdicts:
         return {}
     form = _form(asked, run.settings.private)
     key = sha256("".join(question.key for question in asked).encode()).hexdigest()[:16]
-    if flow_run.run_count == 1:
+    if key not in pauses():
+        get_run_logger().info("To review %d rule(s), choose Resume in this run's menu.", len(asked))
         announce("sketchfill.review.waiting", run, {"rules": len(asked)})
     # Only a deployment's own run can give up its process and be started again.
     if deployment.id and not flow_run.parent_flow_run_id:
@@ -64,20 +66,18 @@ def _ask_in_ui(asked: Sequence[Question], run: Run) -> Verdicts:
 
 
 def _form(asked: Sequence[Question], private: Sequence[str]) -> type[RunInput]:
-    fields: dict[str, Any] = {
-        _field(number): (
-            Literal["accept", "reject", "decide later"],
-            Field(
-                default="decide later",
-                title=f"Rule {number}",
-                description=shown_formula(question.rule, private),
-                json_schema_extra={"position": number},
-            ),
+    """A choice for each rule, with no default, so that nobody resumes a run without a look."""
+    fields: dict[str, Any] = {}
+    for number, question in enumerate(asked, 1):
+        formula, *support = question.lines(private)
+        shown = Field(
+            title=f"Rule {number}: {formula}",
+            description="\n".join(support),
+            json_schema_extra={"position": number},
         )
-        for number, question in enumerate(asked, 1)
-    }
+        fields[_field(number)] = (Literal["accept", "reject", "decide later"], shown)
     form = create_model("Review", __base__=RunInput, **fields)
-    return form.with_initial_data(description=review_markdown(asked, private))
+    return form.with_initial_data(description=ADVICE)
 
 
 def _field(number: int) -> str:

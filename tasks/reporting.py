@@ -6,6 +6,7 @@ from typing import Any
 
 from prefect import get_run_logger
 from prefect.artifacts import create_markdown_artifact
+from prefect.context import FlowRunContext
 from prefect.events import emit_event
 
 from sketchfill.engine.markdown import counts_markdown, rules_markdown, validation_markdown
@@ -47,7 +48,8 @@ def leave_artifacts(summary: Summary, run: Run) -> None:
 
 
 def announce_drift(revision: Revision, run: Run) -> None:
-    if not revision.broken:
+    # A run that is resumed comes by here again.
+    if not revision.broken or pauses():
         return
     shown = summarize(revision).without(run.settings.private)
     get_run_logger().warning("%d saved rule(s) no longer hold.", len(revision.broken))
@@ -71,6 +73,13 @@ def announce(event: str, run: Run, payload: dict[str, Any]) -> None:
     table = str(run.plan_file or run.dataset.place)
     resource = {"prefect.resource.id": f"sketchfill.table.{table}", "prefect.resource.name": table}
     emit_event(event, resource, payload={"source": str(run.dataset.place), **payload})
+
+
+def pauses() -> set[str]:
+    """The keys of the pauses that this flow run has been through."""
+    context = FlowRunContext.get()
+    policy = context.flow_run.empirical_policy if context and context.flow_run else None
+    return set((policy and policy.pause_keys) or ())
 
 
 def _artifact(key: str, markdown: str, description: str) -> None:

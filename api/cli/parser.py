@@ -10,6 +10,7 @@ from typing import NoReturn
 from sketchfill.cli.options import add_options
 from sketchfill.engine.errors import InputError, unknown
 from sketchfill.engine.settings import Settings
+from sketchfill.engine.settings.hiding import Hiding
 
 STATUSES = "Exit status: 0 done, even with cells left empty; 2 wrong input or option; 1 otherwise."
 PLAN = "Reuse this plan if it exists, and create or update it."
@@ -68,10 +69,13 @@ def parser() -> ArgumentParser:
     apply.add_argument("--plan", metavar="FILE", required=True, help="It is never written.")
     _one_run(apply)
 
+    evaluate = command("evaluate", "evaluating", "Hide known cells, fill them, and score that.")
+    _evaluation(evaluate)
+
     serve = command("serve", "serving", "Offer the flows in the Prefect UI, and on a schedule.")
     _serving(serve)
 
-    for each in (run, discover, apply, serve):
+    for each in (run, discover, apply, evaluate, serve):
         add_options(each, Settings)
     return top
 
@@ -106,6 +110,18 @@ def _one_run(command: ArgumentParser) -> None:
 
     command.add_argument("--date", type=day, metavar="YYYY-MM-DD", help="The day, if not today.")
     _timezone(command, "today")
+    _printing(command)
+
+
+def _evaluation(evaluate: ArgumentParser) -> None:
+    evaluate.add_argument("source", metavar="INPUT", help="A file, a folder or an s3:// address.")
+    purpose = "The page with the table and the plot. Default: %(default)s."
+    evaluate.add_argument("-o", "--output", default="sketchfill-evaluation.html", help=purpose)
+    _printing(evaluate)
+    add_options(evaluate, Hiding)
+
+
+def _printing(command: ArgumentParser) -> None:
     command.add_argument("--json", action="store_true", help="Print the summary as JSON.")
     command.add_argument("-v", "--verbose", action="store_true", help="Show Prefect's log.")
 

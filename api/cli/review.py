@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from rich.progress import Progress
 
 from sketchfill.engine.review import Question, Verdicts
-from sketchfill.engine.wording import printable
 
 ANSWERS = {"y": True, "yes": True, "n": False, "no": False, "l": None, "later": None}
 
@@ -18,12 +17,7 @@ def ask(questions: Sequence[Question], bars: Progress) -> Verdicts:
     bars.stop()
     verdicts = {}
     for number, question in enumerate(questions, 1):
-        rule, old = question.rule, question.replaces
-        lines = [f"Rule {number} of {len(questions)}", f"  {rule.brief}"]
-        lines += [f"  replaces {old.brief}"] if old else []
-        lines += [f"  {'exact' if rule.exact else 'approximate'}: {rule.evidence}"]
-        lines += [f"  would fill {example}" for example in question.examples]
-        print(*map(printable, lines), sep="\n", file=sys.stderr)
+        print(f"Rule {number} of {len(questions)}", *question.lines(), sep="\n  ", file=sys.stderr)
         if (verdict := _answer()) is not None:
             verdicts[question.key] = verdict
     bars.start()

@@ -84,6 +84,9 @@ def test_a_rule_outlasts_one_bad_night(invoices, plan):
     assert ("tax", "lapsed") in statuses(bad)
     blind = night(invoices(seed=7).dirty.assign(tax=np.nan), bad.plan)
     assert blind.data["tax"].isna().all()
+    free = invoices(30, seed=7, rate=0.11).dirty
+    free.loc[free["tax"].notna(), ["qty", "net", "tax"]] = 0
+    assert night(free, blind.plan, estimate="never").data["tax"].isna().sum() == 3
     good = night(table := invoices(seed=7), blind.plan)
     assert table.restored(good.data, "tax") and good.summary.searched == ()
 

@@ -1,0 +1,146 @@
+"""Deployments, run by `sketchfill serve` and by a worker against a real server."""
+
+import subprocess
+from datetime import UTC, datetime
+from importlib.resources import files
+from zoneinfo import ZoneInfo
+
+import httpx
+import pandas as pd
+import pytest
+
+from sketchfill import Plan
+
+ZONE = "Pacific/Kiritimati"
+
+
+@pytest.fixture
+def server(prefect_server, eventually):
+    class Server:
+        url = str(prefect_server.base_url).removesuffix("api/")
+
+        def deployment(self, name):
+            path = f"/deployments/name/{name}"
+            return eventually(lambda: (got := prefect_server.get(path)).is_success and got.json())
+
+        def start(self, deployment, **request):
+            path = f"/deployments/{deployment['id']}/create_flow_run"
+            return prefect_server.post(path, json=request).raise_for_status().json()
+
+        def runs(self, deployment, state):
+            only = {"deployments": {"id": {"any_": [deployment["id"]]}}}
+            runs = prefect_server.post("/flow_runs/filter", json=only).json()
+            assert not [r["state"] for r in runs if r["state_type"] in ("FAILED", "CRASHED")]
+            return [run for run in runs if run["state_type"] == state]
+
+        def wait(self, deployment, state):
+            return eventually(lambda: self.runs(deployment, state), 240)[0]
+
+    return Server()
+
+
+def test_a_schedule_fires_and_cleans_the_days_file(server, background, invoices, tmp_path):
+    table, today = invoices(), datetime.now(ZoneInfo(ZONE)).date()
+    # Midnight may pass while the test runs.
+    for day in pd.date_range(today, periods=2):
+        table.save(tmp_path / f"raw/{day:%Y%m%d}.parquet")
+    line = f"raw/{{date:%Y%m%d}}.parquet -o clean/{{date}}.parquet --name fires --timezone {ZONE}"
+    every_ten_seconds = "*/10 * * * * *"
+    serve = ["sketchfill", "serve", *line.split(), "--cron", every_ten_seconds]
+    with background(*serve, cwd=tmp_path):
+        run = server.wait(server.deployment("clean_table/fires"), "COMPLETED")
+    day = datetime.fromisoformat(run["expected_start_time"]).astimezone(ZoneInfo(ZONE)).date()
+    assert run["auto_scheduled"]
+    assert table.restored(pd.read_parquet(tmp_path / f"clean/{day}.parquet"), "tax")
+
+
+def test_a_worker_runs_prefect_yaml_and_a_late_run_cleans_its_own_day(
+    server, prefect_server, invoices, tmp_path
+):
+    table = invoices()
+    table.save(tmp_path / "raw/2024-03-01.parquet")
+    recipe = files("sketchfill.deployments").joinpath("prefect.yaml").read_text()
+    (tmp_path / "prefect.yaml").write_text(recipe.replace("/data", str(tmp_path)))
+
+    def prefect(line):
+        subprocess.run(["prefect", "--no-prompt", *line.split()], cwd=tmp_path, check=True)
+
+    # The worker creates its pool.
+    worker = "worker start --pool sketchfill --type process --run-once"
+    prefect(worker)
+    prefect("deploy --all")
+    nightly = server.deployment("clean_table/nightly")
+    late = datetime(2024, 2, 29, 23, 30, tzinfo=UTC).isoformat()
+    state = {"type": "SCHEDULED", "state_details": {"scheduled_time": late}}
+    server.start(nightly, state=state, parameters={"timezone": "Europe/Paris"})
+    prefect(worker)
+    assert server.runs(nightly, "COMPLETED")
+    assert table.restored(pd.read_parquet(tmp_path / "clean/2024-03-01.parquet"), "tax")
+
+
+def test_a_suspended_run_is_approved_in_part_and_finishes(
+    server, prefect_server, background, invoices, tmp_path
+):
+    table = invoices()
+    table.save(tmp_path / "in.parquet")
+    line = "in.parquet -o out.parquet --plan plan.json --review --estimate never --name part"
+    with background("sketchfill", "serve", *line.split(), cwd=tmp_path):
+        deployment = server.deployment("clean_table/part")
+        server.start(deployment)
+        run = server.wait(deployment, "PAUSED")
+        assert run["state_name"] == "Suspended" and not (tmp_path / "out.parquet").exists()
+        waiting = Plan.load(tmp_path / "plan.json").holding("waiting")
+        answers = {
+            f"rule_{number}": "accept" if rule.column == "net" else "reject"
+            for number, rule in enumerate(waiting, 1)
+        }
+        prefect_server.post(f"/flow_runs/{run['id']}/resume", json={"run_input": answers})
+        server.wait(deployment, "COMPLETED")
+    filled, plan = pd.read_parquet(tmp_path / "out.parquet"), Plan.load(tmp_path / "plan.json")
+    assert table.restored(filled, "net") and filled["tax"].isna().sum() == 40
+    assert [rule.column for rule in plan.rules if plan.approves(rule)] == ["net"]
+    assert [rule.column for rule in plan.holding("rejected")] == ["tax"]
+
+
+def test_one_command_brings_up_a_ui_in_which_a_run_is_started_and_reviewed(
+    browser, background, eventually, free_port, invoices, tmp_path, monkeypatch
+):
+    table, port = invoices(holes=("tax",)), free_port()
+    table.save(tmp_path / "in.parquet")
+    monkeypatch.setenv("PREFECT_HOME", str(tmp_path / "home"))
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    site, log = f"http://127.0.0.1:{port}", tmp_path / "log"
+
+    def reached(state):
+        runs = httpx.post(f"{site}/api/flow_runs/filter", json={}, timeout=60).json()
+        return runs and runs[0]["state_type"] == state and runs[0]["id"]
+
+    serve = ["sketchfill", "serve", "--ui", "--port", port]
+    with log.open("w") as out, background(*serve, cwd=tmp_path, stdout=out), browser() as page:
+        eventually(lambda: site in log.read_text())
+        named = f"{site}/api/deployments/name/clean_table/sketchfill"
+        deployment = eventually(lambda: httpx.get(named, timeout=60).json().get("id"))
+        foreign = httpx.get(named, headers={"Origin": "https://example.org"}, timeout=60)
+        assert "access-control-allow-origin" not in foreign.headers
+
+        page.goto(f"{site}/deployments/deployment/{deployment}/run")
+        page.get_by_role("textbox", name="source").fill("in.parquet")
+        page.get_by_role("textbox", name="output").fill("out.parquet")
+        page.get_by_role("switch", name="review").click()
+        page.get_by_role("button", name="Submit").click()
+
+        page.goto(f"{site}/runs/flow-run/{eventually(lambda: reached('PAUSED'))}")
+        page.get_by_role("button", name="Open menu").first.click()
+        page.get_by_role("menuitem", name="Resume").click()
+        page.get_by_text("Would fill row").wait_for()
+        page.get_by_role("button", name="Select Rule 1: tax = 0.08 * net").click()
+        page.get_by_role("option", name="accept").click()
+        page.get_by_role("button", name="Resume").click()
+
+        page.goto(f"{site}/runs/flow-run/{eventually(lambda: reached('COMPLETED'))}")
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_text("sketchfill-rules").click()
+        page.get_by_text("Status: new; approved").wait_for()
+    assert table.restored(pd.read_parquet(tmp_path / "out.parquet"), "tax")
+    with pytest.raises(httpx.ConnectError):
+        httpx.get(site)
