@@ -25,13 +25,14 @@ def validate_output(
     tallies = patched.tallies
     fills = sum(tally.cells for tally in tallies if tally.method is not Method.UNFILLED)
     holes = sum(dataset.holes()[name] for name in names)
+    shaped = sum(file.same_schema for file in written)
     counts = {
-        "rows": (dataset.rows, sum(file.rows for file in written)),
-        "files with the input's schema": (len(dataset.parts), sum(f.same_schema for f in written)),
-        "observed cells changed": (0, sum(file.audit.changed for file in written)),
-        "fills that break their rule": (0, patched.disobedient),
-        "holes accounted for": (holes, sum(tally.cells for tally in tallies)),
-        "fills written": (fills, sum(file.audit.filled for file in written)),
+        "the row count is the same": (dataset.rows, sum(file.rows for file in written)),
+        "every file keeps its schema": (len(dataset.parts), shaped),
+        "no observed cell changed": (0, sum(file.audit.changed for file in written)),
+        "no fill breaks its rule": (0, patched.disobedient),
+        "every hole is accounted for": (holes, sum(tally.cells for tally in tallies)),
+        "every fill was written": (fills, sum(file.audit.filled for file in written)),
     }
     table = pd.DataFrame({check: [found] for check, (_, found) in counts.items()})
     suite = [
@@ -40,12 +41,12 @@ def validate_output(
     ]
     checks = dict(zip(counts, verdicts(table, suite), strict=True))
     failed = [
-        f"{check}: {found:,}, not {expected:,}"
+        f'"{check}" (counted {found:,}, not {expected:,})'
         for check, (expected, found) in counts.items()
         if not checks[check]
     ]
     if failed:
         raise InvalidOutputError(
-            f"The output failed validation and was not published ({'; '.join(failed)})."
+            f"The output was not published, since it failed validation: {', '.join(failed)}."
         )
     return checks

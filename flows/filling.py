@@ -1,13 +1,13 @@
 """The second half of a run: fill chunks side by side, write, validate, publish."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from prefect import Task
+from prefect import Task, unmapped
+from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner
-from prefect.utilities.annotations import quote
 
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.progress import advance
@@ -23,10 +23,15 @@ from sketchfill.engine.tables.staging import explained, staging
 from sketchfill.engine.tables.tally import Tally, empty_columns, left_empty, total, with_fills
 from sketchfill.expectations.output import InvalidOutputError
 from sketchfill.flows.runners import runner_for
-from sketchfill.tasks.chunks import arrange, fill_chunk, publish, record_cells, validate, write
-
-Result = TypeVar("Result")
-Progress = Callable[[str, int, int], None]
+from sketchfill.tasks.chunks import (
+    Sealed,
+    arrange,
+    fill_chunk,
+    publish,
+    record_cells,
+    validate,
+    write,
+)
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,7 @@ class Staged:
         return self.job.stage.cells
 
     def publish(self, side_files: Mapping[str, str | bytes]) -> None:
-        publish(_quoted(self.job), _quoted(side_files))
+        publish(Sealed(self.job), side_files)
 
 
 @contextmanager
@@ -52,7 +57,6 @@ def filled(
     names: Sequence[str],
     destination: Destination,
     settings: Settings,
-    progress: Progress = advance,
 ) -> Iterator[Staged]:
     """Stage the filled table. If anything fails, the next run takes up what was finished."""
     targets = fillable(dataset, plan, names)
@@ -60,12 +64,12 @@ def filled(
         check_marks(targets, dataset.schema)
     key = fingerprint(dataset, plan, targets, settings)
     with explained(dataset, destination), staging(destination, key, dataset.rows) as stage:
-        job = Job(dataset, plan, targets, settings, stage)
+        job = Job.of(dataset, plan, targets, settings, stage)
         with runner_for(settings) as runner:
-            patched = _fill(runner, job, progress)
-            written = _write(runner, job, patched, progress)
+            patched = _fill(runner, job)
+            written = _write(runner, job, patched)
         try:
-            checks = validate(_quoted(job), _quoted(patched), _quoted(written))
+            checks = validate(Sealed(job), patched, written)
         except InvalidOutputError:
             stage.folder.remove()
             raise
@@ -73,53 +77,44 @@ def filled(
         yield Staged(job, total([*patched.tallies, *empty]), checks)
 
 
-def _fill(runner: TaskRunner[Any], job: Job, progress: Progress) -> Patched:
+def _fill(runner: TaskRunner[Any], job: Job) -> Patched:
     chunks: list[Stretch | Slice] = [*job.stretches()]
     jobs = [job.around(chunk.start, chunk.stop) for chunk in chunks]
-    for number, sweep in enumerate(job.sweeps):
+    for sweep in range(len(job.sweeps)):
         # One at a time, since a sort takes all the memory and threads that it is allowed.
-        (slices,) = _mapped(runner, arrange, job=[job], number=[number], sweep=[sweep])
-        chunks += slices
-        jobs += [job.around(0, 0)] * len(slices)
-    receipts = _mapped(runner, fill_chunk, job=jobs, chunk=chunks)
-    return Patched.total(_watched(receipts, len(chunks), "Filling", progress))
+        sorting = runner.submit(arrange, {"job": Sealed(job), "sweep": sweep})
+        (slices,) = _awaited("Sorting", [sorting])
+        chunks += slices.value
+        jobs += [job.around(0, 0)] * len(slices.value)
+    if not chunks:
+        return Patched()
+    filling = _mapped(runner, fill_chunk, job=_sealed(jobs), chunk=_sealed(chunks))
+    return Patched.total(_awaited("Filling", filling))
 
 
-def _write(
-    runner: TaskRunner[Any], job: Job, patched: Patched, progress: Progress
-) -> list[Written]:
-    parts, filled = job.dataset.parts, with_fills(patched.tallies)
-    recorded = {*job.names} - left_empty(patched.tallies, job.dataset.rows)
-    cells = runner.submit(record_cells, {"job": quote(job), "names": sorted(recorded)})
+def _write(runner: TaskRunner[Any], job: Job, patched: Patched) -> list[Written]:
+    recorded = sorted({*job.names} - left_empty(patched.tallies, job.dataset.rows))
+    recording = runner.submit(record_cells, {"job": Sealed(job), "names": recorded})
+    parts, filled = job.dataset.parts, unmapped(with_fills(patched.tallies))
     jobs = [job.around(part.start, part.stop) for part in parts]
-    files = _mapped(runner, write, job=jobs, part=parts, filled=[filled] * len(parts))
-    written = _watched(files, len(parts), "Writing", progress)
-    cells.result()
-    return written
+    writing = _mapped(runner, write, job=_sealed(jobs), part=_sealed(parts), filled=filled)
+    return _awaited("Writing", [recording, *writing])[1:]
 
 
 def _mapped(
-    runner: TaskRunner[Any], task: Task[..., Any], **arguments: Sequence[Any]
-) -> Iterator[Any]:
-    """Run the task once for each item of the arguments, and give the results in order."""
-    if not all(arguments.values()):
-        return
-    quoted: dict[str, Any] = {
-        name: [quote(item) for item in items] for name, items in arguments.items()
-    }
-    for future in runner.map(task, quoted):
-        yield future.result()
+    runner: TaskRunner[Any], task: Task[..., Any], **arguments: Any
+) -> Sequence[PrefectFuture[Any]]:
+    return runner.map(task, arguments)
 
 
-def _watched(results: Iterator[Result], count: int, stage: str, progress: Progress) -> list[Result]:
-    progress(stage, 0, count)
-    gathered = []
-    for result in results:
-        gathered.append(result)
-        progress(stage, 1, count)
-    return gathered
+def _sealed(values: Iterable[object]) -> list[Sealed[object]]:
+    return [*map(Sealed, values)]
 
 
-def _quoted(value: Result) -> Result:
-    """Prefect would otherwise walk through every part of the value, looking for futures."""
-    return quote(value)  # type: ignore[return-value]
+def _awaited(stage: str, futures: Sequence[PrefectFuture[Any]]) -> list[Any]:
+    advance(stage, 0, len(futures))
+    results = []
+    for future in futures:
+        results.append(future.result())
+        advance(stage, 1, len(futures))
+    return results

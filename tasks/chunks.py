@@ -1,6 +1,11 @@
-"""Fill the chunks, write the files, validate them and publish."""
+"""Fill the chunks, write the files, validate them and publish.
+
+Prefect caches nothing here: a job keeps its own receipts beside the output, where every worker
+and a later run can see them.
+"""
 
 from collections.abc import Mapping, Sequence
+from typing import Generic, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -9,39 +14,44 @@ from sketchfill.engine.tables.chunks import Stretch
 from sketchfill.engine.tables.dataset import Part
 from sketchfill.engine.tables.job import Job, Patched, Written
 from sketchfill.engine.tables.slices import Slice
-from sketchfill.engine.tables.sweeps import Sweep
 from sketchfill.expectations.output import validate_output
 
-# Nothing is cached by Prefect: a job keeps its own receipts beside the output, where every worker
-# and a later run can see them.
+Value = TypeVar("Value", covariant=True)
 DELAYS = [0.0, 1.0]
 
 
+class Sealed(Generic[Value]):
+    """An argument that neither Prefect nor Dask takes apart. Dask makes a tuple of a `quote`."""
+
+    def __init__(self, value: Value) -> None:
+        self.value = value
+
+
 @task(name="arrange", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
-def arrange(job: Job, number: int, sweep: Sweep) -> list[Slice]:
-    return job.arrange(number, sweep)
+def arrange(job: Sealed[Job], sweep: int) -> Sealed[list[Slice]]:
+    return Sealed(job.value.arrange(sweep))
 
 
 @task(name="fill chunk", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
-def fill_chunk(job: Job, chunk: Stretch | Slice) -> Patched:
-    return job.fill(chunk)
+def fill_chunk(job: Sealed[Job], chunk: Sealed[Stretch | Slice]) -> Patched:
+    return job.value.fill(chunk.value)
 
 
 @task(name="write", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
-def write(job: Job, part: Part, filled: Sequence[str]) -> Written:
-    return job.write(part, filled)
+def write(job: Sealed[Job], part: Sealed[Part], filled: Sequence[str]) -> Written:
+    return job.value.write(part.value, filled)
 
 
 @task(name="record cells", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
-def record_cells(job: Job, names: Sequence[str]) -> None:
-    job.record(names)
+def record_cells(job: Sealed[Job], names: Sequence[str]) -> None:
+    job.value.record(names)
 
 
 @task(name="validate", cache_policy=NO_CACHE)
-def validate(job: Job, patched: Patched, written: Sequence[Written]) -> dict[str, bool]:
-    return validate_output(job.dataset, job.names, patched, written)
+def validate(job: Sealed[Job], patched: Patched, written: Sequence[Written]) -> dict[str, bool]:
+    return validate_output(job.value.dataset, job.value.names, patched, written)
 
 
 @task(name="publish", cache_policy=NO_CACHE)
-def publish(job: Job, side_files: Mapping[str, str | bytes]) -> None:
-    job.stage.publish(job.dataset, side_files)
+def publish(job: Sealed[Job], side_files: Mapping[str, str | bytes]) -> None:
+    job.value.stage.publish(job.value.dataset, side_files)

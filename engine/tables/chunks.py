@@ -38,8 +38,7 @@ class Batch(NamedTuple):
     def owned(self, patches: Sequence[Patch]) -> list[Patch]:
         if self.own.all():
             return list(patches)
-        kept = (picked(each, self.own[np.searchsorted(self.rows, each.rows)]) for each in patches)
-        return [patch for patch in kept if len(patch.rows)]
+        return [picked(each, self.own[np.searchsorted(self.rows, each.rows)]) for each in patches]
 
 
 @dataclass(frozen=True)

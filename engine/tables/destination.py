@@ -1,7 +1,8 @@
 """Where a run's output goes, and why some places will not do."""
 
 import os
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Self
@@ -56,8 +57,8 @@ class Destination:
             raise InputError(f"The output {output} and the input {source} lie one in the other.")
         if dataset.history and (_same(output, past := dataset.history.place) or output.holds(past)):
             raise InputError(f"The output {output} would replace the history. Name another place.")
-        if not output.local and "/" not in output.path:
-            raise InputError(f"{output} is a whole bucket. Name a file or a folder in it.")
+        if not output.local:
+            _check_bucket(output)
         if dataset.is_folder:
             self._check_folder(dataset)
         elif output.is_folder():
@@ -94,6 +95,16 @@ def _same(output: Place, source: Place) -> bool:
     if output.local and source.local and output.exists():
         return Path(output.path).samefile(source.path)
     return output == source
+
+
+def _check_bucket(output: Place) -> None:
+    bucket, _, key = output.path.lstrip("/").partition("/")
+    if not key:
+        raise InputError(f"{output} is a whole bucket. Name a file or a folder in it.")
+    # A role that may write under one prefix need not be allowed to ask.
+    with suppress(OSError):
+        if not replace(output, path=output.path.removesuffix(f"/{key}")).exists():
+            raise InputError(f"Cannot write {output}: there is no bucket {bucket!r}.")
 
 
 def _check_writable(path: Path) -> None:

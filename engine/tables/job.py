@@ -20,6 +20,7 @@ from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, chunk_s
 from sketchfill.engine.tables.dataset import Dataset, Part, preceded
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.history import Preceded
+from sketchfill.engine.tables.misfits import Misfit, fitted, misfits
 from sketchfill.engine.tables.obedience import disobedient
 from sketchfill.engine.tables.overlay import Audit, Overlay
 from sketchfill.engine.tables.slices import Slice
@@ -68,6 +69,15 @@ class Job:
     names: tuple[str, ...]
     settings: Settings
     stage: Stage
+    misfits: tuple[Misfit, ...]
+
+    @classmethod
+    def of(
+        cls, dataset: Dataset, plan: Plan, names: tuple[str, ...], settings: Settings, stage: Stage
+    ) -> Self:
+        schema = selected(preceded(dataset, settings).schema, names)
+        odd = (each for part in dataset.parts for each in misfits(part.file, part.start, schema))
+        return cls(dataset, plan, names, settings, stage, tuple(odd))
 
     @property
     def source(self) -> Preceded:
@@ -97,7 +107,8 @@ class Job:
         """The job without the files that these rows are not in, since it is sent to a worker."""
         return replace(self, dataset=self.dataset.around(start, stop))
 
-    def arrange(self, number: int, sweep: Sweep) -> list[Slice]:
+    def arrange(self, number: int) -> list[Slice]:
+        sweep = self.sweeps[number]
         schema = selected(self.source.schema, needed_columns(sweep.plan, sweep.names))
         arranged = Arranged(self.stage.folder / f"sweep {number}.parquet", sweep, schema)
         size = chunk_size(2 * len(schema), self.settings.chunk_rows)
@@ -114,7 +125,8 @@ class Job:
         def fill(number: int, batch: Batch) -> Patched:
             patches = batch.patches(plan, names)
             misses = disobedient(batch.table, batch.rows, patches, plan)
-            self.stage.ledger.save(f"{chunk.name} {number}", owned := batch.owned(patches))
+            owned = fitted(batch.owned(patches), self.misfits)
+            self.stage.ledger.save(f"{chunk.name} {number}", owned)
             return Patched(tallies=tuple(map(Tally.of, owned)), disobedient=misses)
 
         return self.stage.once(
@@ -123,7 +135,8 @@ class Job:
 
     def write(self, part: Part, filled: Iterable[str]) -> Written:
         staged, name = self.stage.file(part), self.stage.name(part)
-        kinds = {column: self.dataset.schema.field(column).type for column in filled}
+        stored = [column for column in filled if column in part.file.schema.names]
+        kinds = {column: self.dataset.schema.field(column).type for column in stored}
         types = {column: fill_type(self.plan.columns[column], kinds[column]) for column in kinds}
         overlay = Overlay(types, self.stage.ledger.reader(part.start), self.settings.mark)
 

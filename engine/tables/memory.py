@@ -17,6 +17,7 @@ from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, fi
 from sketchfill.engine.tables.dataframes import names_of, storable, to_cells, with_fills
 from sketchfill.engine.tables.dataset import preceded
 from sketchfill.engine.tables.ledger import merged
+from sketchfill.engine.tables.misfits import fitted, misfits
 from sketchfill.engine.tables.overlay import Overlay, check_marks, fill_types, mark_of
 from sketchfill.engine.tables.source import BATCH_ROWS, count_holes, workable
 from sketchfill.engine.tables.tally import Tally, empty_columns, left_empty, total
@@ -102,13 +103,14 @@ def fill_in_memory(
 
 def _patches(source: InMemory, plan: Plan, names: Sequence[str], settings: Settings) -> list[Patch]:
     needed = sorted(needed_columns(plan, names))
+    longer = preceded(source, settings)
     if across_rows(plan):
-        longer = preceded(source, settings)
         batches = whole(longer).batches(longer, needed)
     else:
         size = chunk_size(len(needed), settings.chunk_rows)
         batches = Stretch(0, source.rows, size).batches(source, needed)
     patches = merged(each for batch in batches for each in batch.owned(batch.patches(plan, names)))
+    patches = fitted(patches, misfits(source, 0, longer.schema))
     if isinstance(source.data, pa.Table):
         return patches
     series = dict(zip(source.labels, (series for _, series in source.data.items()), strict=True))

@@ -44,8 +44,8 @@ def worked(tmp_path):
         destination = Destination.of(tmp_path / f"out-{uuid4().hex}", dataset)
         names = fillable(dataset, plan, sorted(dataset.holes()))
         with staging(destination, "key", dataset.rows) as stage:
-            job = Job(dataset, plan, names, settings, stage)
-            slices = [piece for sweep in enumerate(job.sweeps) for piece in job.arrange(*sweep)]
+            job = Job.of(dataset, plan, names, settings, stage)
+            slices = [piece for at in range(len(job.sweeps)) for piece in job.arrange(at)]
             chunks = [*job.stretches(), *slices]
             patched = Patched.total([job.fill(chunk) for chunk in chunks])
             written = [job.write(part, with_fills(patched.tallies)) for part in dataset.parts]
