@@ -37,3 +37,7 @@ deployments:
   - name: on-demand
     entrypoint: sketchfill.flows.cleaning.apply_plan
     work_pool: *pool
+
+  - name: on-demand
+    entrypoint: sketchfill.flows.evaluation.evaluate_table
+    work_pool: *pool

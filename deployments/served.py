@@ -10,7 +10,7 @@ from prefect.types.entrypoint import EntrypointType
 from pydantic import ValidationError
 
 from sketchfill.engine.errors import InputError
-from sketchfill.flows import apply_plan, clean_table, discover_rules
+from sketchfill.flows import apply_plan, clean_table, discover_rules, evaluate_table
 
 
 def nightly(cron: str, timezone: str) -> CronSchedule:
@@ -38,4 +38,4 @@ def deployments(
         return cast(RunnerDeployment, deployment)
 
     cleaning = deployed(clean_table, schedule) if schedule else deployed(clean_table)
-    return [cleaning, deployed(discover_rules), deployed(apply_plan)]
+    return [cleaning, *map(deployed, (discover_rules, apply_plan, evaluate_table))]

@@ -90,6 +90,16 @@ def program():
     return find
 
 
+class _Patient(httpx.HTTPTransport):
+    """The server answers 503 while its SQLite database is locked. Prefect's client retries too."""
+
+    def handle_request(self, request):
+        while (response := super().handle_request(request)).status_code == 503:
+            response.close()
+            time.sleep(0.2)
+        return response
+
+
 @pytest.fixture(scope="session")
 def prefect_server():
     """A client of a real server, to which flows in this process and in commands report."""
@@ -106,7 +116,7 @@ def prefect_server():
     start = ["prefect", "server", "start", "--host", "127.0.0.1", "--port", port]
     with (
         _background(*start, env=os.environ | settings, stdout=subprocess.DEVNULL),
-        httpx.Client(base_url=address, timeout=60) as client,
+        httpx.Client(base_url=address, timeout=60, transport=_Patient()) as client,
     ):
         from prefect.context import refresh_global_settings_context
         from prefect.events.worker import EventsWorker

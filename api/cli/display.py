@@ -55,7 +55,7 @@ def _counts(summary: Summary) -> Iterator[str]:
         return
     fields = ["holes", *Method]
     counts = [[c.name, *(f"{getattr(c, field):,}" for field in fields)] for c in summary.columns]
-    yield from _aligned(
+    yield from aligned(
         [[f"Cells in {summary.rows:,} rows", *fields], *([f"  {n}", *r] for n, *r in counts)]
     )
 
@@ -79,7 +79,7 @@ def _places(summary: Summary) -> Iterator[str]:
         yield f"Plan    {summary.plan}"
 
 
-def _aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     widths = [max(map(len, cells)) for cells in zip(*rows, strict=True)]
     for name, *numbers in rows:
         yield "  ".join([name.ljust(widths[0]), *map(str.rjust, numbers, widths[1:])])

@@ -112,7 +112,8 @@ def test_one_command_brings_up_a_ui_in_which_a_run_is_started_and_reviewed(
     site, log = f"http://127.0.0.1:{port}", tmp_path / "log"
 
     def reached(state):
-        runs = httpx.post(f"{site}/api/flow_runs/filter", json={}, timeout=60).json()
+        answer = httpx.post(f"{site}/api/flow_runs/filter", json={}, timeout=60)
+        runs = answer.is_success and answer.json()
         return runs and runs[0]["state_type"] == state and runs[0]["id"]
 
     serve = ["sketchfill", "serve", "--ui", "--port", port]
@@ -140,7 +141,7 @@ def test_one_command_brings_up_a_ui_in_which_a_run_is_started_and_reviewed(
         page.goto(f"{site}/runs/flow-run/{eventually(lambda: reached('COMPLETED'))}")
         page.get_by_role("tab", name="Artifacts").click()
         page.get_by_text("sketchfill-rules").click()
-        page.get_by_text("Status: new; approved").wait_for()
+        page.get_by_text("Status: new; approved").first.wait_for()
     assert table.restored(pd.read_parquet(tmp_path / "out.parquet"), "tax")
     with pytest.raises(httpx.ConnectError):
         httpx.get(site)

@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pandas as pd
 import pytest
 
@@ -14,14 +13,9 @@ def plan(invoices):
 
 
 @pytest.fixture(scope="module")
-def bulky():
-    """A plan with a long lookup, and a table that needs it."""
-    random = np.random.default_rng(0)
-    item = np.tile(np.arange(600), 12)
-    prices = random.integers(100, 99_999, 600) / 100
-    table = pd.DataFrame({"item": [f"item {n}" for n in item], "price": prices[item]})
-    table.loc[::7, "price"] = np.nan
-    return fill(table).plan, table
+def bulky(plan):
+    rules = tuple(rule.model_copy(update={"sketch": "1, " * 5000}) for rule in plan.rules)
+    return plan.model_copy(update={"rules": rules})
 
 
 def test_a_saved_plan_replays_the_same(invoices, tmp_path):
@@ -36,16 +30,16 @@ def test_a_saved_plan_replays_the_same(invoices, tmp_path):
 
 def test_bulky_data_goes_beside_the_plan_and_leaves_with_it(bulky, plan, tmp_path):
     path = tmp_path / "plan.json"
-    bulky[0].save(path)
+    bulky.save(path)
     (fitted,) = tmp_path.glob("plan.fitted-*.json")
     assert path.stat().st_size < 8000 < fitted.stat().st_size
-    assert fill(bulky[1], plan=path).data["price"].notna().all()
+    assert Plan.load(path) == bulky
     plan.save(path)
     assert list(tmp_path.iterdir()) == [path]
 
 
 def test_a_plan_needs_its_own_bulky_data(bulky, tmp_path):
-    bulky[0].save(tmp_path / "plan.json")
+    bulky.save(tmp_path / "plan.json")
     (fitted,) = tmp_path.glob("plan.fitted-*.json")
     fitted.write_text(fitted.read_text().replace("1", "2"))
     with pytest.raises(InputError, match="has been changed"):

@@ -1,0 +1,30 @@
+"""`evaluate`: call the flow, and print its scores."""
+
+from argparse import Namespace
+
+from sketchfill.cli.bars import progress_bars
+from sketchfill.cli.options import read_options
+from sketchfill.cli.process import orchestration
+from sketchfill.engine.progress import advance
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.settings.hiding import Hiding
+from sketchfill.engine.wording import printable
+
+
+def evaluate(arguments: Namespace) -> None:
+    hiding, settings = read_options(arguments, Hiding), read_options(arguments, Settings)
+    with orchestration(arguments.verbose) as server, progress_bars(not arguments.verbose):
+        from sketchfill.cli.display import aligned
+        from sketchfill.engine.evaluation.scores import HEADINGS
+        from sketchfill.flows import evaluate_table
+
+        advance("Starting")
+        server.connect()
+        evaluation = evaluate_table(arguments.source, arguments.output, hiding, settings)
+    if arguments.json:
+        print(evaluation.model_dump_json(indent=2))
+        return
+    for case in evaluation.cases:
+        rows = [["Column", "Method", *HEADINGS], *([*map(printable, line)] for line in case.lines)]
+        print(f"{case.title} ({evaluation.rows:,} rows)", *aligned(rows), "", sep="\n")
+    print(f"Plot  {printable(evaluation.page or '')}")

@@ -1,0 +1,48 @@
+"""An evaluation as a page with a plot, and as Markdown."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from jinja2 import Environment, StrictUndefined
+
+from sketchfill.engine.errors import InputError
+from sketchfill.engine.evaluation.scores import HEADINGS, OVERALL, Evaluation
+from sketchfill.engine.markdown import markdown_table
+from sketchfill.engine.tables.dataset import Dataset
+from sketchfill.engine.tables.destination import check_writable
+from sketchfill.engine.tables.place import Place
+from sketchfill.engine.wording import code_span, printable
+
+
+def page_place(location: str, dataset: Dataset) -> Place:
+    """Refuse, before any work, a place where the page would destroy data or cannot go."""
+    place = Place.of(location)
+    if not place.name.lower().endswith(".html") or place.is_folder():
+        raise InputError(f"The evaluation is a web page: name an .html file, not {place}.")
+    if dataset.place.holds(place):
+        raise InputError(f"The page {place} cannot be the input, or lie in it.")
+    if place.local:
+        check_writable(Path(place.path))
+    return place
+
+
+def evaluation_page(evaluation: Evaluation) -> str:
+    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    environment.filters["printable"] = printable
+    template = files(__package__).joinpath("evaluation.html").read_text(encoding="utf-8")
+    return environment.from_string(template).render(
+        evaluation=evaluation, headings=HEADINGS, overall=OVERALL
+    )
+
+
+def evaluation_markdown(evaluation: Evaluation) -> str:
+    lines = []
+    for case in evaluation.cases:
+        rows = [[*map(code_span, line[:2]), *line[2:]] for line in case.lines]
+        lines += [
+            f"## {case.title}",
+            "",
+            *markdown_table(["Column", "Method", *HEADINGS], rows),
+            "",
+        ]
+    return "\n".join(lines)
