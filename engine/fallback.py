@@ -1,6 +1,7 @@
 """Give a plan its estimators: the saved ones where they still serve, or else new ones."""
 
 from sketchfill.engine.estimators import fit_estimators
+from sketchfill.engine.estimators.selection import may_read_neighbours
 from sketchfill.engine.filling import holes_left
 from sketchfill.engine.plan import Fitting
 from sketchfill.engine.revision import Revision, solved
@@ -10,8 +11,11 @@ from sketchfill.engine.settings.estimates import EstimateSettings
 
 def with_estimators(revision: Revision, settings: Settings, learn: bool = True) -> Revision:
     plan, survey = revision.plan, revision.survey
+    reused = revision
+    if not may_read_neighbours(survey.frame, settings):
+        reused = revision.with_plan(estimators=plan.estimators.row_by_row())
     if not learn and settings.estimate != "never":
-        return revision
+        return reused
     # An estimate would only imitate the rule that nobody has approved yet.
     waiting = solved(plan.holding("waiting")) - solved(plan.rules)
     # A column with no formula may have its holes outside the sample, or in a later table.
@@ -27,6 +31,6 @@ def with_estimators(revision: Revision, settings: Settings, learn: bool = True) 
         and fitting.settings == plan.fitting.settings
         and (gaps <= fitted or 2 * fitting.rows < plan.fitting.rows)
     ):
-        return revision
+        return reused
     estimators = fit_estimators(derived, sorted(gaps | fitted - waiting), settings, plan.rules)
     return revision.with_plan(estimators=estimators, fitting=fitting)

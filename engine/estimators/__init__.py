@@ -65,7 +65,7 @@ def fit_estimators(
 ) -> Estimators:
     """Decide which holes of these columns may be estimated, and learn how."""
     _check_dependent(frame, settings.clr_dependent)
-    order = filling_order(gaps, rules)
+    order = _filling_order(gaps, rules)
     witnesses = [Witness(frame, name, name in settings.private) for name in sorted(frame.columns)]
     declined, blanks = {}, {}
     for name in order:
@@ -83,7 +83,22 @@ def fit_estimators(
     return Estimators(order=order, declined=declined, blanks=blanks, regressors=tuple(regressors))
 
 
-def filling_order(names: Iterable[str], rules: Sequence[Rule]) -> tuple[str, ...]:
+def fit_for_any_hole(frame: Frame, settings: Settings, rules: Sequence[Rule]) -> Estimators:
+    """For every quantity, from its row alone, whatever a hole in it may mean."""
+    names = [
+        name
+        for name in sorted(frame.columns)
+        if _values(frame, name) >= FEWEST_VALUES["always"] and not why_not_a_quantity(frame, name)
+    ]
+    fitted = tuple(fit_regressors(frame, names, settings))
+    return Estimators(order=_filling_order(names, rules), regressors=fitted).row_by_row()
+
+
+def _values(frame: Frame, name: str) -> int:
+    return int(np.isfinite(frame[name]).sum())
+
+
+def _filling_order(names: Iterable[str], rules: Sequence[Rule]) -> tuple[str, ...]:
     """A rule's inputs come before its result, which can always be computed from them."""
     results = {rule.column for rule in rules}
     return tuple(sorted(names, key=lambda name: (name in results, name)))
@@ -95,7 +110,7 @@ def _too_empty(frame: Frame, name: str, blanks: Sequence[Blank], settings: Setti
         unexplained &= ~blank.covers(frame)
     if blanks and not unexplained.any():
         return f"its blanks follow {blanks[0].column!r}, so they seem to mean something"
-    if np.isfinite(frame[name]).sum() < FEWEST_VALUES[settings.estimate]:
+    if _values(frame, name) < FEWEST_VALUES[settings.estimate]:
         return "the column has too few values to learn from"
     if settings.estimate == "useful" and frame.holes(name).mean() > MOSTLY:
         return "most of the column is empty, which may mean something"

@@ -46,7 +46,7 @@ class Snap(BaseModel, frozen=True):
         return cls()
 
 
-def rmse(misses: Floats, weight: Floats) -> float:
+def rmse(misses: Floats, weight: Floats | None = None) -> float:
     size = np.abs(misses).max() or 1.0
     return float(size * np.sqrt(np.average((misses / size) ** 2, weights=weight)))
 

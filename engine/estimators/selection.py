@@ -23,10 +23,7 @@ def fit_regressors(frame: Frame, names: Sequence[str], settings: Settings) -> It
     if not names:
         return
     predictors = all_predictors(frame)
-    # Neighbours need the whole table in one chunk, and a sampled table may not fit in memory.
-    whole = frame.blocks is None
-    ordered = settings.estimator == "neighbours" or (settings.estimator == "auto" and whole)
-    orders = lines(frame) if ordered else []
+    orders = lines(frame) if may_read_neighbours(frame, settings) else []
     for start in range(0, len(names), MOST_TARGETS):
         part = names[start : start + MOST_TARGETS]
         index = _rows_to_learn_from(frame, part, settings.seed)
@@ -37,6 +34,12 @@ def fit_regressors(frame: Frame, names: Sequence[str], settings: Settings) -> It
             related = most_related(matrix(frame, predictors, index), places, MOST_PREDICTORS)
             chosen = tuple(predictors[place] for place in related)
         yield Training(frame, part, index, chosen, orders, settings).fit()
+
+
+def may_read_neighbours(frame: Frame, settings: Settings) -> bool:
+    """They need the whole table in one chunk, and one that was sampled may not fit in memory."""
+    whole = frame.blocks is None
+    return settings.estimator == "neighbours" or (settings.estimator == "auto" and whole)
 
 
 def _rows_to_learn_from(frame: Frame, names: Sequence[str], seed: int) -> Ints:

@@ -5,6 +5,7 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 
+import sketchfill
 from sketchfill.engine.estimators import fit_estimators
 from sketchfill.engine.frame import Frame
 from sketchfill.engine.profile import profile
@@ -117,3 +118,9 @@ def test_random_holes_mean_nothing(seed, table):
     rng = np.random.default_rng(seed)
     dirty = table.mask(rng.random(table.shape) < rng.uniform(0.02, 0.5))
     assert reasons(dirty, "cost").isna().all()
+
+
+def test_a_reason_withholds_the_values_of_a_private_column(table):
+    dirty = table.assign(cost=table["cost"].mask(table["shop"] == "b"))
+    cells = sketchfill.fill(dirty, proposer="none", private=["shop"]).cells
+    assert cells["reason"].str.contains("'shop' is (withheld)", regex=False).all()

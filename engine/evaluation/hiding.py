@@ -1,0 +1,91 @@
+"""Which known cells to hide."""
+
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.columns import Kind
+from sketchfill.engine.errors import InputError
+from sketchfill.engine.estimators.codes import why_not_a_quantity
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.settings.hiding import Hiding, Mechanism
+
+FEWEST_VALUES = 10
+# The largest value is about ten times as likely to be hidden as the smallest.
+LEAST_CHANCE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Hidden:
+    """Some cells of one column. The other columns stay as they are."""
+
+    column: str
+    mechanism: Mechanism
+    share: float
+    index: Ints
+
+    def mean(self, frame: Frame) -> Floats:
+        """For each of these cells the mean of the others, stored as the column is."""
+        column, others = frame.columns[self.column], np.delete(frame[self.column], self.index)
+        mean = np.nan if column.kind is Kind.LABEL else others[np.isfinite(others)].mean()
+        return column.precision.round(np.full(len(self.index), mean))
+
+    def from_table(self, table: pa.Table) -> pa.Table:
+        rows = np.arange(len(table))
+        kept = table[self.column].take(pa.array(rows, mask=np.isin(rows, self.index)))
+        return table.set_column(table.column_names.index(self.column), self.column, kept)
+
+
+def hide(frame: Frame, hiding: Hiding, settings: Settings) -> Iterator[Hidden]:
+    """One choice of cells for each mechanism, share and column."""
+    mechanisms, shares = dict.fromkeys(hiding.mechanisms), sorted({*hiding.shares})
+    for mechanism, share, name in product(mechanisms, shares, _columns(frame, settings)):
+        rng = np.random.default_rng([settings.seed, zlib.crc32(f"{name} {mechanism}".encode())])
+        known = np.flatnonzero(np.isfinite(frame[name]))
+        chance = LEAST_CHANCE + _ranks(_cause(frame, name, mechanism)[known])
+        count = int(np.clip(round(share * len(known)), 1, len(known) - 1))
+        index = rng.choice(known, count, replace=False, p=chance / chance.sum())
+        yield Hidden(name, mechanism, share, np.sort(index))
+
+
+def _columns(frame: Frame, settings: Settings) -> list[str]:
+    """Those that the user names, or else the quantities."""
+
+    def scarce(name: str) -> bool:
+        return bool(np.isfinite(frame[name]).sum() < FEWEST_VALUES)
+
+    for name in filter(scarce, settings.columns):
+        raise InputError(f"The column {name!r} has fewer than {FEWEST_VALUES} values to hide from.")
+    wanted = settings.columns or [
+        name for name in frame.columns if not (scarce(name) or why_not_a_quantity(frame, name))
+    ]
+    if not (names := sorted({*wanted} - {*settings.keep})):
+        raise InputError(
+            f"There is nothing to evaluate: that takes a column of {FEWEST_VALUES} or more numbers."
+        )
+    return names
+
+
+def _cause(frame: Frame, name: str, mechanism: Mechanism) -> Floats:
+    """What the chance of being hidden rises with."""
+    if mechanism == "MCAR":
+        return np.zeros(len(frame))
+    if mechanism == "MNAR":
+        return frame[name]
+    kinds = {other: column.kind for other, column in frame.columns.items() if other != name}
+    if not kinds:
+        raise InputError("MAR hides cells by the rest of their row, and the table has one column.")
+    others = [other for other, kind in kinds.items() if kind is Kind.NUMBER] or kinds
+    return np.asarray(np.sum([_ranks(frame[other]) for other in others], axis=0))
+
+
+def _ranks(values: Floats) -> Floats:
+    """From 0 to 1, with a hole in the middle."""
+    return np.asarray(pd.Series(values).rank(pct=True).fillna(0.5))

@@ -1,0 +1,46 @@
+"""Let the product, plain CLR and the mean each fill the same hidden cells."""
+
+from time import perf_counter
+
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Floats
+from sketchfill.engine.columns import Column
+from sketchfill.engine.encoding import encode
+from sketchfill.engine.evaluation.hiding import Hidden
+from sketchfill.engine.evaluation.scores import Score
+from sketchfill.engine.fallback import with_estimators
+from sketchfill.engine.revision import Revision
+from sketchfill.engine.rules.sample import mask
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.survey import Survey, survey
+from sketchfill.engine.tables.memory import fill_in_memory, in_memory
+from sketchfill.sketches.planning import seek
+
+PLAIN_CLR = {"proposer": "none", "formulas": (), "estimator": "clr", "estimate": "always"}
+# The SketchFill paper's experiment.
+MODEL_ALONE = {"proposer": "model", "formulas": (), "estimate": "never"}
+
+
+def contest(looked: Survey, hidden: Hidden, settings: Settings) -> list[Score]:
+    """Each method starts from the table without those cells, and knows nothing else."""
+    column = looked.frame.columns[hidden.column]
+    table, scores = hidden.from_table(looked.cells), []
+    only = {"columns": (column.name,), "all_columns": False, "mark": False, "history": None}
+    first = {"model": MODEL_ALONE} if dict(settings).get("model") else {"sketchfill": {}}
+    for method, changes in (first | {"CLR": PLAIN_CLR, "mean": None}).items():
+        start = perf_counter()
+        if changes is None:
+            fills = hidden.mean(looked.frame)
+        else:
+            fills = _filled(table, column, settings.model_copy(update=only | changes))[hidden.index]
+        scores.append(Score.of(hidden, looked.frame, method, fills, perf_counter() - start))
+    return scores
+
+
+def _filled(table: pa.Table, column: Column, settings: Settings) -> Floats:
+    source = in_memory(table)
+    looked = survey(source, settings)
+    revision = seek(Revision.of(looked, None), mask(looked.frame, settings.seed), settings)
+    plan = with_estimators(revision, settings).plan
+    return encode(fill_in_memory(source, plan, looked.names, settings).data[column.name], column)[0]

@@ -1,0 +1,89 @@
+"""Scoring the product on a user's own table."""
+
+import json
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from sketchfill import InputError, Settings
+from sketchfill.engine.evaluation.hiding import Hidden, hide
+from sketchfill.engine.evaluation.scores import Score
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.profile import profile
+from sketchfill.engine.settings.hiding import Hiding
+from sketchfill.flows import evaluate_table
+
+
+def frame_of(table):
+    arrow = pa.table(table)
+    return Frame.of(arrow, profile(arrow))
+
+
+def test_each_mechanism_hides_what_it_says():
+    rng = np.random.default_rng(0)
+    frame = frame_of({"own": rng.normal(size=4000), "other": rng.normal(size=4000)})
+    hiding = Hiding(mechanisms=("MCAR", "MAR", "MNAR"), shares=(0.2,))
+    trials = {each.mechanism: each.index for each in hide(frame, hiding, Settings(keep=["other"]))}
+    larger = {
+        mechanism: [name for name in frame.columns if frame[name][index].mean() > 0.2]
+        for mechanism, index in trials.items()
+    }
+    assert larger == {"MCAR": [], "MAR": ["other"], "MNAR": ["own"]}
+    assert {len({*index}) for index in trials.values()} == {800}
+
+
+def test_the_measures_of_a_worked_case():
+    frame = frame_of({"n": [2, 4, 6, 8, 9, 11]})
+    hidden = Hidden("n", "MCAR", 0.5, np.arange(4))
+    score = Score.of(hidden, frame, "m", np.array([2, 4, 9, np.nan]), 1.0)
+    # The empty cell counts as 10, the mean of the two that were not hidden.
+    assert (score.filled, score.accuracy, score.mae) == (0.75, 0.5, 1.25)
+    assert (score.rmse, score.r2) == pytest.approx((13**0.5 / 2, 1 - 13 / 20))
+    failed = Score.of(hidden, frame, "m", np.full(4, np.nan), 2.0)
+    both = Score.overall([score, failed])
+    assert (both.accuracy, both.find_accuracy, both.seconds) == (0.25, 0.5, 3.0)
+
+
+def test_the_command_scores_beside_clr_and_the_mean(prefect_server, invoices, browser, tmp_path):
+    name = "<b>miles</b>"
+    invoices().dirty.rename(columns={"miles": name}).to_parquet(tmp_path / "in.parquet")
+    words = ["sketchfill", "evaluate", "in.parquet", "--column", "net", "--column", name]
+    words += ["--mechanism", "MAR", "--share", "0.1", "--share", "0.3", "--json"]
+    done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, check=True)
+    cases = json.loads(done.stdout)["cases"]
+    assert [(case["mechanism"], case["share"]) for case in cases] == [("MAR", 0.1), ("MAR", 0.3)]
+    scores = pd.DataFrame(cases[1]["scores"]).set_index(["column", "method"])
+    assert scores.loc[("net", "sketchfill"), ["cells", "accuracy"]].tolist() == [108, 1]
+    assert scores.loc[("net", "CLR"), "accuracy"] < 0.5
+    assert scores.loc[(name, "sketchfill"), "r2"] > 0.9 > 0.1 > scores.loc[(name, "mean"), "r2"]
+    with browser() as page:
+        page.goto((tmp_path / "sketchfill-evaluation.html").as_uri())
+        assert page.get_by_role("img").count() == 2
+        assert page.get_by_role("cell", name=name).count() == 2
+
+
+def test_a_private_column_stays_off_the_page(prefect_server, invoices, tmp_path):
+    settings = Settings(columns=["qty", "miles"], private=["miles"], proposer="none")
+    evaluate_table(invoices().save(tmp_path / "in.parquet"), tmp_path / "p.html", settings=settings)
+    page = (tmp_path / "p.html").read_text(encoding="utf-8")
+    assert "qty" in page
+    assert "miles" not in page
+
+
+@pytest.mark.parametrize(
+    ("page", "options", "words"),
+    [
+        ("in.parquet", {}, "name an .html file"),
+        ("p.html", {"columns": ["nett"]}, "Did you mean 'net'"),
+        ("p.html", {"keep": ["qty", "price", "net", "tax", "miles"]}, "nothing to evaluate"),
+    ],
+)
+def test_wrong_options_write_nothing(prefect_server, invoices, tmp_path, page, options, words):
+    source = invoices().save(tmp_path / "in.parquet")
+    before = source.read_bytes()
+    with pytest.raises(InputError, match=words):
+        evaluate_table(source, tmp_path / page, settings=Settings(**options))
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
