@@ -13,6 +13,8 @@ from sketchfill.engine.plan import Plan
 from sketchfill.engine.precision import Precision
 from sketchfill.engine.profile import profile
 from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.dataset import preceded
+from sketchfill.engine.tables.regrouping import Regrouper
 from sketchfill.engine.tables.sampling import draw
 from sketchfill.engine.tables.source import Source, is_hole
 
@@ -27,6 +29,8 @@ class Survey:
     """The sample."""
     cells: pa.Table
     """The sample as the table has it, for showing."""
+    groups: Regrouper
+    """Draws further samples, of whole groups."""
 
     def observed(self, name: str) -> int:
         """How many of the sample's rows have a value in this column."""
@@ -65,7 +69,8 @@ def survey(source: Source, settings: Settings, saved: Plan | None = None) -> Sur
             empty = bool(is_hole(drawn.table[name]).all())
             columns[name] = _merged(saved.columns[name], columns[name], empty, name in read)
     frame = Frame.of(drawn.table, columns, drawn.rows, drawn.blocks)
-    return Survey(source.rows, names, holes, frame, drawn.table)
+    groups = Regrouper(preceded(source, settings), frame)
+    return Survey(source.rows, names, holes, frame, drawn.table, groups)
 
 
 def _merged(saved: Column, seen: Column, empty: bool, needed: bool) -> Column:

@@ -68,8 +68,8 @@ class Destination:
         if self.side.exists() and not self.side.is_folder():
             raise InputError(f"The file {self.side} is in the way of the folder of that name.")
         if output.local:
-            _check_writable(Path(output.path))
-            _check_writable(Path(self.side.path) / LISTING)
+            check_writable(Path(output.path))
+            check_writable(Path(self.side.path) / LISTING)
 
     def _check_folder(self, dataset: Dataset) -> None:
         """A folder is replaced whole, so it may hold only what a run puts there."""
@@ -107,7 +107,7 @@ def _check_bucket(output: Place) -> None:
             raise InputError(f"Cannot write {output}: there is no bucket {bucket!r}.")
 
 
-def _check_writable(path: Path) -> None:
+def check_writable(path: Path) -> None:
     folder = next(parent for parent in path.parents if parent.exists())
     if not folder.is_dir():
         raise InputError(f"Cannot write {path}: {folder} is not a folder.")

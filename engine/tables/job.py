@@ -91,7 +91,13 @@ class Job:
     def sweeps(self) -> list[Sweep]:
         """None, unless rules read other rows of a table that is too large to be held whole."""
         cells = (self.source.rows - self.source.first) * len(self.needed)
-        if not self.names or not across_rows(self.plan) or cells <= WHOLE_CELLS:
+        windowed = any(rule.across_rows for rule in self.plan.rules)
+        # An estimate from neighbouring rows needs them all, in the table's order.
+        if (
+            not (self.names and windowed)
+            or cells <= WHOLE_CELLS
+            or self.plan.estimators.across_rows
+        ):
             return []
         return sweeps(self.plan, self.names, self.dataset.holes())
 

@@ -1,0 +1,70 @@
+"""Choose some whole groups of a large table in one pass over its keys."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.columns import Column
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import names
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.tables.chunks import Batch, Stretch
+from sketchfill.engine.tables.groupings import Grouping
+from sketchfill.engine.tables.history import Preceded
+from sketchfill.engine.tables.threads import ahead
+
+SAMPLE_ROWS = 40_000
+FEWEST_GROUPS = 3
+BATCH_ROWS = 2**19
+
+
+def group_hashes(frame: Frame, grouping: Grouping) -> NDArray[np.uint64]:
+    evaluator, hashes = Evaluator(frame), np.zeros(len(frame), dtype=np.uint64)
+    for key in grouping.by:
+        hashes = pd.util.hash_array(hashes + (evaluator.value(key) + 0.0).view(np.uint64))
+    return hashes
+
+
+def chosen_rows(
+    source: Preceded,
+    stop: int,
+    columns: Mapping[str, Column],
+    grouping: Grouping,
+    among: NDArray[np.uint64] | None = None,
+) -> tuple[Ints, int]:
+    """The rows before `stop` of a sample's worth of groups, and the most that one group gave.
+
+    They are the groups with the lowest hashes, so the way that rows are stored changes nothing.
+    """
+    keys = sorted({name for key in grouping.by + grouping.order for name in names(key)})
+    if not keys:
+        last = min(stop, source.first + grouping.most) if grouping.most else stop
+        return np.arange(source.first, last), last - source.first
+    sign, highest = -1 if grouping.reverse else 1, np.iinfo(np.uint64).max
+
+    def keyed(batch: Batch) -> pd.DataFrame:
+        frame = Frame.of(batch.table, columns, batch.rows)
+        hashes = group_hashes(frame, grouping)
+        frame = frame.take(wanted := hashes <= highest)
+        places = [*map(Evaluator(frame).value, grouping.order), frame.rows]
+        return pd.DataFrame(dict(enumerate(sign * each for each in places)), index=hashes[wanted])
+
+    # Indexed by group: each order key, and last the position.
+    kept, limits = pd.DataFrame(), pd.Series(dtype=float)
+    for found in ahead(keyed, Stretch(source.first, stop, BATCH_ROWS).batches(source, keys)):
+        found = found[(found.index <= highest) & ~(found[0] > limits.reindex(found.index).array)]
+        found = found if among is None else found[found.index.isin(among)]
+        kept = pd.concat([kept, found]) if len(kept) else found
+        if grouping.most and len(found):
+            kept = kept.sort_values(list(kept.columns)).groupby(level=0).head(grouping.most)
+        groups = kept[0].groupby(level=0)
+        sizes = groups.size()
+        limits = groups.max()[sizes == grouping.most]
+        room = max(FEWEST_GROUPS if grouping.most else 1, (sizes.cumsum() <= SAMPLE_ROWS).sum())
+        if room < len(sizes):
+            highest = int(sizes.index[room]) - 1
+            kept = kept[kept.index <= highest]
+    return np.sort(sign * kept.iloc[:, -1].to_numpy()), int(kept.index.value_counts().max())

@@ -1,0 +1,78 @@
+"""Further samples, for rules whose rows lie scattered through a large table or in its history."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pyarrow as pa
+
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.frame import Frame
+from sketchfill.engine.tables.choosing import chosen_rows, group_hashes
+from sketchfill.engine.tables.groupings import WHOLE_ROWS, Grouping, likely_groupings
+from sketchfill.engine.tables.history import Preceded
+from sketchfill.engine.tables.threads import ahead
+
+WHOLE_UP_TO = 200_000
+# A guess is not worth reading more rows than this in one process.
+SEARCHED_ROWS = 2**28
+
+
+@dataclass(frozen=True, eq=False)
+class Regrouper:
+    source: Preceded
+    frame: Frame
+    """The first sample."""
+    _drawn: dict[Grouping, Frame] = field(default_factory=dict)
+
+    @property
+    def length(self) -> int:
+        return self.source.rows - self.source.first
+
+    @property
+    def partial(self) -> bool:
+        """Whether the first sample lacks rows that a window may read."""
+        return len(self.frame) < self.length
+
+    def frame_for(self, grouping: Grouping) -> Frame:
+        small = self.length <= WHOLE_UP_TO
+        grouping = Grouping(()) if small else grouping
+        if grouping not in self._drawn:
+            frame = self._frame(self._chosen(grouping, self.source.rows)[0])
+            self._drawn[grouping] = replace(frame, blocks=None) if small else frame
+        return self._drawn[grouping]
+
+    def guesses(self) -> Iterator[Frame]:
+        """Distinct samples in which a rule may show that the first sample could not."""
+        if self.length <= WHOLE_UP_TO:
+            yield self.frame_for(Grouping(()))
+            return
+        stop, choices = min(self.source.rows, SEARCHED_ROWS), list[Ints]()
+        for grouping in likely_groupings(self.frame):
+            rows, largest = self._chosen(grouping, stop)
+            choices.append(rows)
+            if grouping.by and largest == grouping.most:
+                # Totals need their groups whole.
+                rows, largest = self._chosen(Grouping(grouping.by, most=WHOLE_ROWS), stop)
+                choices += [rows] if largest < WHOLE_ROWS else []
+        if choices:
+            union = self._frame(np.unique(np.concatenate(choices)))
+            yield from (union.take(np.searchsorted(union.rows, rows)) for rows in choices)
+
+    def _chosen(self, grouping: Grouping, stop: int) -> tuple[Ints, int]:
+        # After a history, the groups that matter are those that go on in the table.
+        among = group_hashes(self.frame, grouping) if self.source.history else None
+        return chosen_rows(self.source, stop, self.frame.columns, grouping, among)
+
+    def _frame(self, rows: Ints) -> Frame:
+        shares = [share for share in np.array_split(rows, pa.cpu_count()) if len(share)]
+        table = pa.concat_tables(ahead(self._taken, shares))
+        return Frame.of(table, self.frame.columns, rows, np.zeros(len(rows), dtype=np.int64))
+
+    def _taken(self, rows: Ints) -> pa.Table:
+        at, taken = int(rows[0]), []
+        for batch in self.source.read(self.source.schema.names, at, int(rows[-1]) + 1):
+            first, last = np.searchsorted(rows, (at, at + len(batch)))
+            taken.append(batch.take(rows[first:last] - at))
+            at += len(batch)
+        return pa.concat_tables(taken).combine_chunks()
