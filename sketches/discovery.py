@@ -187,6 +187,8 @@ class _Discovery:
             outcome = self.derive(inquiry, retries)
             if not isinstance(outcome, Accepted):
                 self.reasons[name] = f"no formula was found: {outcome.reason}"
+            elif all(derivation.column != name for derivation in outcome.rule.derivations):
+                self.reasons[name] = f"{outcome.rule.brief} holds, but cannot be solved for it"
             elif outcome.rule.formula in self.declined:
                 self.reasons[name] = "its formula was rejected in review"
             else:

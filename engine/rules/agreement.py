@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 
 import numpy as np
 
@@ -36,6 +37,16 @@ class Agreement:
         return np.abs(self.computed - self.expected)[self.checked]
 
     @property
+    def width(self) -> float:
+        """The typical allowance."""
+        allowed = self.allowed[self.checked]
+        return float(np.sort(allowed)[len(allowed) // 2]) if len(allowed) else 0.0
+
+    @property
+    def spread(self) -> float:
+        return float(self.expected[self.checked].std()) if self.checked.any() else 0.0
+
+    @property
     def share(self) -> float:
         return float(self.hit.sum() / max(1, self.checked.sum()))
 
@@ -68,11 +79,13 @@ def best_agreement(evaluator: Evaluator, formula: Formula, trim: bool = True) ->
         own = rounding.columns <= {formula.column} and rounding.units < 1
         if own and not agreement.missed.any():
             return agreement
-        tried += [agreement] * (own or _width(agreement) <= WIDEST_BAND * _spread(agreement))
+        tried += [agreement] * (own or agreement.width <= WIDEST_BAND * agreement.spread)
     top = max(tried, key=lambda agreement: agreement.hit.sum())
     enough = top.share - max(0.001, 1.5 / max(top.checked.sum(), 1) * (top.checked.sum() > 100))
     enough = max(enough, EXACT_SHARE) if top.share >= EXACT_SHARE else enough
-    best = min((agreement for agreement in tried if agreement.share >= enough), key=_width)
+    best = min(
+        (agreement for agreement in tried if agreement.share >= enough), key=attrgetter("width")
+    )
     for name in sorted(best.rounding.columns) if trim and len(best.rounding.columns) > 1 else ():
         fewer = Rounding(best.rounding.columns - {name}, best.rounding.units)
         if (agreement := compare(evaluator, formula, fewer)).hit.sum() >= best.hit.sum():
@@ -85,7 +98,7 @@ def _loosened(evaluator: Evaluator, formula: Formula, strict: Agreement) -> Agre
     column, errors = evaluator.frame.columns[formula.column], strict.errors
     if column.kind is Kind.LABEL or column.precision.decimals is None or not len(errors):
         return strict
-    if (error := np.quantile(errors, 0.9)) > LOOSEST_BAND * _spread(strict):
+    if (error := np.quantile(errors, 0.9)) > LOOSEST_BAND * strict.spread:
         return strict
     units = max(2.0, float(np.ceil(error * 10.0**column.precision.decimals)))
     return compare(evaluator, formula, Rounding(frozenset({formula.column}), units))
@@ -101,12 +114,3 @@ def _roundings(evaluator: Evaluator, formula: Formula) -> Iterator[Rounding]:
     ladder += [(fractional - subject, 0.5), (subject | single, 1.0), (fractional, 1.0)]
     yield Rounding()
     yield from (Rounding(names, units) for names, units in dict.fromkeys(ladder) if names)
-
-
-def _width(agreement: Agreement) -> float:
-    allowed = agreement.allowed[agreement.checked]
-    return float(np.sort(allowed)[len(allowed) // 2]) if len(allowed) else 0.0
-
-
-def _spread(agreement: Agreement) -> float:
-    return float(agreement.expected[agreement.checked].std()) if agreement.checked.any() else 0.0

@@ -28,12 +28,9 @@ def simplest(low: float, high: float) -> float:
     return float(simplest_each(np.array([low]), np.array([high]))[0])
 
 
-def simple_near(value: float, radius: float) -> Iterator[float]:
-    """The numbers within the radius of a value, simplest first."""
-    if not math.isfinite(value + radius):
-        return
-    found = (near for near in _by_simplicity(value) if abs(near - value) <= radius)
-    yield from dict.fromkeys(found)
+def simple_near(value: float, radius: float) -> float:
+    """The simplest number within the radius of a value."""
+    return next((near for near in _by_simplicity(value) if abs(near - value) <= radius), value)
 
 
 def _by_simplicity(value: float) -> Iterator[float]:
@@ -49,8 +46,8 @@ def _by_simplicity(value: float) -> Iterator[float]:
             tops = ((round(value * below), below) for below in USUAL_DENOMINATORS)
             yield from (top / below for top, below in tops if abs(top) < 20)
         if digits == 3:
-            fractions = (Fraction(value).limit_denominator(below) for below in (12, 60))
-            yield from (float(fraction) for fraction in fractions if abs(fraction.numerator) < 200)
+            tops = ((round(value * below), below) for below in range(3, 33))
+            yield from (top / below for top, below in tops if abs(top) < 200)
 
 
 def as_ratio(value: float) -> tuple[float, float]:

@@ -12,6 +12,7 @@ from sketchfill.sketches.families.lookups import lookups, lookups_by_amount
 from sketchfill.sketches.families.mixed import mixed_forms
 from sketchfill.sketches.families.products import products
 from sketchfill.sketches.families.ranks import ranks
+from sketchfill.sketches.families.ratios import ratios
 from sketchfill.sketches.families.rolling import rolling_windows
 from sketchfill.sketches.families.shapes import known_series, known_shapes
 from sketchfill.sketches.families.sums import sums
@@ -25,6 +26,6 @@ Family = Callable[[Study], Iterator[Expr | Formula]]
 ROUNDS: tuple[tuple[Family, ...], ...] = (
     (sums, times, curves, products),
     (bands, groups, lags, lookups, ranks),
-    (mixed_forms, known_shapes, rolling_windows, known_series),
+    (mixed_forms, ratios, known_shapes, rolling_windows, known_series),
     (cases, turned_round, lookups_by_amount),
 )

@@ -5,14 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from sketchfill.engine.formula.tree import Expr, Over, Ref, call
-from sketchfill.sketches.search.branches import constant, cover, hit_matrix
+from sketchfill.sketches.search.branches import LONGEST_BRANCH, constant, cover, hit_matrix
 from sketchfill.sketches.search.kinds import by_kind, telling_categories
 from sketchfill.sketches.search.sequence import sequences
 from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import length
-
-LONGEST_BRANCH = 30
 
 
 def cases(study: Study) -> Iterator[Expr]:

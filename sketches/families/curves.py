@@ -28,6 +28,7 @@ def curves(study: Study) -> Iterator[Expr]:
     columns = [Ref(name) for name in study.related(8) if study.survey.varied(name)]
     if study.name not in study.survey.numbers or not study.numeric or not columns:
         return
+    yield from _remainders(study)
     plain = bank_of(study.probe, columns)
     banks = [mapped(name, plain) for name in ("log", "log10", "exp", "sqrt", "abs")]
     banks += [bank_of(study.probe, [shape(x) for x in columns]) for shape in SHAPES]
@@ -43,3 +44,14 @@ def _exponential(study: Study, fit: Fit) -> Iterator[Expr]:
         intercept, *slopes = growth.snapped(3.5, free_intercept=True)
         term = call("exp", weighted_sum(fit.terms, [0, *slopes]))
         yield from settle(study, Fit((term,), np.array([0, np.exp(intercept)]), 0.0))
+
+
+def _remainders(study: Study) -> Iterator[Expr]:
+    low, high = study.survey.span(study.name)
+    if study.survey.whole(study.name) and low in (0, 1):
+        for name in filter(study.survey.whole, study.numbers[:60]):
+            if (
+                study.hits(left := (Ref(name) - low) % (high - low + 1) + low, study.probe).mean()
+                > 0.9
+            ):
+                yield left

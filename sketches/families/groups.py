@@ -21,7 +21,10 @@ def groups(study: Study) -> Iterator[Expr | Formula]:
         return
     found = [c for c in constants(study) if c.discrete]
     for by in list(dict.fromkeys(constant.keys for constant in found))[:MOST_GROUPINGS]:
-        yield from _within(study, Over(by), [c for c in found if c.keys == by])
+        # A row that is alone in its group is its own total, and so tells nothing.
+        shared = study.rows.value(call("group_count", over=Over(by))) > 1
+        part = study.on(study.index[shared])
+        yield from _within(part, Over(by), [c for c in found if c.keys == by])
     yield from _as_part(study)
 
 

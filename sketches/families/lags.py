@@ -21,7 +21,7 @@ def lags(study: Study) -> Iterator[Expr]:
 
 def _fits(study: Study, over: Over) -> Iterator[Fit]:
     rows = study.spread_probe if zero_terms(study) else study.probe
-    now = plain_terms(study)
+    now = [x for x in plain_terms(study) if x not in over.by]
     own = bank_of(rows, [call("lag", study.target, over=over)])
     present = bank_of(rows, now)
     earlier = bank_of(rows, [call("lag", x, over=over) for x in now])

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Call, Expr, Formula, Number, Over, Ref, rewrite, windows
 from sketchfill.engine.frame import Frame
 from sketchfill.sketches.catalogue import Role, Shape
-from sketchfill.sketches.search.repairs import with_over
+from sketchfill.sketches.search.regroup import with_over
 from sketchfill.sketches.search.sequence import sequences
 from sketchfill.sketches.search.sparse import Fit, settle
 from sketchfill.sketches.search.study import Study
@@ -83,9 +83,10 @@ def _bound(study: Study, shape: Shape, index: Ints, over: Over | None) -> Iterat
     if left[best := int(left.argmin())] < CLOSE:
         variant, binding = variants[best // count], bindings[best % count]
         term = _cast(variant, {subject: study.name, **dict(zip(roles, binding, strict=True))}, over)
-        if abs(slope[best] - 1) < 0.02:
-            yield term
-        yield from settle(study, Fit((term,), np.array([intercept[best], slope[best]]), 0.0))
+        scaled = settle(study, Fit((term,), np.array([intercept[best], slope[best]]), 0.0))
+        for expr in chain([term] * int(abs(slope[best] - 1) < 0.02), scaled):
+            study.survey.recognised[expr] = shape.name
+            yield expr
 
 
 def _lines(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:

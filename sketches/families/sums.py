@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from sketchfill.engine.formula.tree import Expr, Formula, Ref
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.sparse import choose, settle
@@ -19,10 +21,32 @@ def sums(study: Study) -> Iterator[Formula]:
     # Any one part of a long sum, or of a close difference, looks like chance. So keep going.
     fit = choose(study, bank_of(study.probe, terms), MOST_TERMS, patience=min(len(terms), 14))
     yield from (_as_total(study, expr) for expr in settle(study, fit))
+    if (fit.left > 1e-6 or not fit.terms) and (support := _support(study, terms)):
+        rows = study.whole.at(np.union1d(study.probe.index, study.index[: 3 * len(support)]))
+        fit = choose(study, bank_of(rows, support), 2 * MOST_TERMS, rows=rows, first=len(support))
+        yield from (_as_total(study, expr) for expr in settle(study, fit))
     if zeros := zero_terms(study):
         rows = study.spread_probe
         fit = choose(study, bank_of(rows, [*terms, *zeros]), MOST_TERMS // 2, 3, rows=rows)
         yield from (_as_total(study, expr) for expr in settle(study, fit))
+
+
+def _support(study: Study, terms: list[Expr]) -> list[Expr]:
+    """The terms that matter when all are fitted at once, if together they give the column.
+
+    This finds a small part of a large total, which no single term resembles.
+    """
+    values = bank_of(study.rows, terms).values
+    full = np.flatnonzero(np.isnan(values).mean(axis=1) < 0.15)
+    rows = np.isfinite(values[full]).all(axis=0)
+    if not len(full) or rows.sum() < 2 * len(full) + 4:
+        return []
+    x, y = values[full][:, rows].T, study.y[rows] - study.y[rows].mean()
+    x = (x - x.mean(axis=0)) / (x.std(axis=0) + 1e-300)
+    slopes = np.linalg.lstsq(x.T @ x, x.T @ y, rcond=1e-14)[0]
+    if not (error := np.std(y - x @ slopes)) < 0.1 * y.std():
+        return []
+    return [terms[place] for place in full[np.abs(slopes) > max(error, 1e-4 * y.std())]]
 
 
 def _as_total(study: Study, expr: Expr) -> Formula:

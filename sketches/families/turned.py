@@ -8,25 +8,55 @@ from sketchfill.sketches.families.mixed import mixed_forms
 from sketchfill.sketches.families.products import products
 from sketchfill.sketches.families.shapes import known_shapes
 from sketchfill.sketches.families.sums import sums
-from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.bank import bank_of
+from sketchfill.sketches.search.memory import remembered
+from sketchfill.sketches.search.sparse import choose, grown
+from sketchfill.sketches.search.study import Notes, Study
+from sketchfill.sketches.search.survey import Survey
+from sketchfill.sketches.search.terms import factors, pair_bank
 
-MOST_SUBJECTS = 3
+MOST_SUBJECTS, MOST_TOTALS = 3, 12
 # A column that no fit comes this close to is in no relation with the others.
 CLOSE = 0.25
 
 
 def turned_round(study: Study) -> Iterator[Formula]:
-    if study.name not in study.survey.numbers or study.notes.left > CLOSE:
+    if study.name not in study.survey.numbers:
         return
-    near = {*study.related(8), *study.categories, study.name}
-    subjects = [name for name in study.notes.closest if name in study.numbers]
-    for name in sorted(subjects, key=study.survey.count, reverse=True)[:MOST_SUBJECTS]:
-        other = study.about(name).within(near | {*subjects})
-        for family in (sums, products, known_shapes, mixed_forms, cases):
+    for name, members in list(_subjects(study).items())[:MOST_SUBJECTS]:
+        other = (
+            study.about(name)
+            .aside()
+            .within({*members, *study.related(5), *study.categories, study.name})
+        )
+        for family in (sums, products, mixed_forms, known_shapes, cases):
             for found in family(other):
                 formula = found if isinstance(found, Formula) else Formula(name, found)
                 other.notes.near_misses.extend([formula.expr] * (formula.column == name))
                 if study.name in names(formula.expr):
                     yield formula
-            if family is mixed_forms and other.notes.left > CLOSE / 3:
+            if family is known_shapes and other.notes.left > CLOSE / 3:
                 break
+
+
+def _subjects(study: Study) -> dict[str, tuple[str, ...]]:
+    """The columns whose formula may have this one in it, each with its likely inputs."""
+    own = study.notes.closest if study.notes.left <= CLOSE else ()
+    subjects = dict.fromkeys(sorted(own, key=study.survey.count, reverse=True), own)
+    # A small part of a large total resembles nothing, but the total's own fit takes it in.
+    for name in sorted(filter(study.survey.varied, study.numbers), key=study.survey.level)[
+        -MOST_TOTALS:
+    ]:
+        notes = _closest_fit(study.survey, name)
+        if notes.left < CLOSE / 10 and study.name in notes.closest:
+            subjects = {name: notes.closest} | subjects
+    return {name: members for name, members in subjects.items() if name in study.numbers}
+
+
+@remembered
+def _closest_fit(survey: Survey, name: str) -> Notes:
+    study = Study.of(survey, name)
+    fit = choose(study, bank := pair_bank(study, 12), most=8)
+    if 1e-6 < fit.left < CLOSE:
+        grown(study, bank, fit, bank_of(study.probe, factors(study, 24)))
+    return study.notes

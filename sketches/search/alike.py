@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
 import numpy as np
@@ -11,6 +10,7 @@ import pandas as pd
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.tree import Expr, Ref, call, names
+from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.study import Study
 
 MOST_KEYS, MOST_PAIRS, FEWEST_PAIRS, BEAM = 24, 150, 4, 3
@@ -46,7 +46,8 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
     found: list[Likeness] = []
     beam: list[tuple[Keys, Ints]] = [((), np.zeros(study.rows.size, dtype=np.int64))]
     tried: set[frozenset[Expr]] = set()
-    for _ in range(3):
+    labels = [key for key in keys if isinstance(key, Ref) and key.name in study.survey.labels]
+    for depth in range(3):
         scored = []
         for chosen, key, group in _extensions(beam, codes, tried):
             first, second, groups = _pairs(group)
@@ -63,6 +64,8 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
         # An amount makes tight groups by itself, and would crowd out the keys that matter.
         scored.sort(key=lambda entry: entry[0] * -(1 if _discrete(study, entry[1]) else 0.2))
         beam = [(chosen, group) for nearness, chosen, group in scored[:BEAM] if nearness > 0.03]
+        # Two labels can make a key although neither says anything alone.
+        beam += [((key,), codes[key]) for key in labels[:BEAM] if depth == 0]
     return sorted(found, key=lambda f: (f.agreement < 0.985, f.groups, len(f.keys), -f.agreement))
 
 
@@ -94,7 +97,7 @@ def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
     return order[chosen], order[chosen + 1], len(group) - len(same)
 
 
-@lru_cache(maxsize=2)
+@remembered
 def constants(study: Study, plain: bool = False) -> list[Constant]:
     """The groups in which the target is constant, or else its ratio to or distance from a term."""
     listed = list(islice(_quantities(study), 1 if plain else None))
@@ -123,7 +126,7 @@ def constants(study: Study, plain: bool = False) -> list[Constant]:
 
     def score(first: Ints, second: Ints) -> tuple[Floats, Floats]:
         gaps, slack, count = compared(first, second)
-        enough = telling & (count >= FEWEST_PAIRS)
+        enough = telling & (count >= max(FEWEST_PAIRS, min(12, uncommon.sum() / 15)))
         near = (gaps <= np.maximum(slack, np.c_[small])).sum(axis=1) / count - near_anyhow
         return (gaps <= slack).sum(axis=1) / (count - 1e-9 + ~enough) * enough, near * enough
 

@@ -14,7 +14,7 @@ from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import factors, pair_bank
 from sketchfill.sketches.search.tidy import length
 
-MOST_FORMULAS, MOST_CONSTANTS, FEWEST_ROWS = 10, 24, 3
+MOST_FORMULAS, MOST_CONSTANTS, FEWEST_ROWS, LONGEST_BRANCH = 10, 24, 3, 30
 
 
 def constant(branch: Expr) -> bool:
@@ -66,7 +66,8 @@ def _proposals(
     yield from known
     values, counts = np.unique(study.y[left], return_counts=True)
     yield study.survey.literal(float(values[counts.argmax()]))
-    if not study.numeric or len(computed) >= MOST_FORMULAS or left.sum() < 2 * FEWEST_ROWS:
+    spent = len(computed) >= MOST_FORMULAS or study.allowance.fits <= 0
+    if not study.numeric or spent or left.sum() < 2 * FEWEST_ROWS:
         return
     extra = list(dict.fromkeys(w for branch in [*known, *computed] for w in windows(branch)))
     rest = study.on(study.index[left])
@@ -90,22 +91,26 @@ def _bank(study: Study, extra: Sequence[Expr]) -> Bank:
 
 
 def fitted(study: Study, extra: Sequence[Expr]) -> Iterator[Expr]:
-    if len(study.pool) < 2 * FEWEST_ROWS:
+    if len(study.pool) < 2 * FEWEST_ROWS or study.allowance.fits <= 0:
         return
     bank = _bank(study, extra)
     fit = choose(study, bank, most=8)
     if 1e-4 < fit.left < 0.1:
         _, better = grown(study, bank, fit, bank_of(study.probe, factors(study, 7)))
         fit = better if better.left < fit.left / 2 else fit
-    if fit.left < 0.1:
-        yield from settle(study, fit)
+    if fit.left < 0.1 and fit.rounded:
+        yield from (expr for expr in settle(study, fit) if length(expr) <= LONGEST_BRANCH)
 
 
 def _ends(study: Study) -> list[Ints]:
-    """The rows with the lowest values and those with the highest, which tend to share a band."""
-    order = study.index[np.argsort(study.y, kind="stable")]
-    count = max(12, len(order) // 8)
-    return [order[:count], order[-count:]] if len(order) > count else []
+    """The rows at each end of the target and of its likely drivers, which tend to share a band."""
+    drivers = [name for name in study.notes.closest if name in study.numbers][:3]
+    parts, count = [], max(12, len(study.index) // 6)
+    for name in [study.name, *drivers] if len(study.index) > count else ():
+        values = study.whole.frame[name][study.index]
+        order = study.index[np.argsort(values, kind="stable")][: np.isfinite(values).sum()]
+        parts += [order[:count], order[-count:]]
+    return parts
 
 
 def _kinds(study: Study) -> list[Ints]:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchfill.engine.arrays import Ints
+from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.solve import solutions
 from sketchfill.engine.formula.tree import (
     Call,
@@ -22,9 +23,10 @@ from sketchfill.engine.formula.tree import (
 )
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
 from sketchfill.engine.rules.restoring import restore
-from sketchfill.sketches.search.repairs import repairs, with_over
+from sketchfill.sketches.search.regroup import kept_apart, with_over
+from sketchfill.sketches.search.repairs import repairs
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.tidy import length
+from sketchfill.sketches.search.tidy import length, signed_columns
 
 NEAR, MOST_REPAIRS, MOST_ROWS_READ, SHORT = 0.45, 6, 12_000, 24
 
@@ -39,7 +41,11 @@ class Candidate:
     """Of the rows that have its inputs, those that it computes."""
     restored: float
     """Of those, the ones that come back within tolerance. One that is in doubt counts half."""
-    loose: bool
+    rounding: Rounding
+    sharp: bool
+    """Whether a match pins the value down to a thousandth of the column's spread."""
+    shape: str | None
+    """Its name in the catalogue."""
 
     @cached_property
     def length(self) -> float:
@@ -47,7 +53,15 @@ class Candidate:
         repeats = self.formula.expr in calls(self.formula.expr, "lag") and Ref(
             self.formula.column
         ) in walk(self.formula.expr)
-        return length(self.formula.expr) + 16 * repeats
+        return (
+            min(length(self.formula.expr), 12)
+            if self.shape
+            else length(self.formula.expr) + 16 * repeats
+        )
+
+    @property
+    def loose(self) -> bool:
+        return self.rounding.loose
 
     @property
     def complete(self) -> bool:
@@ -57,6 +71,11 @@ class Candidate:
     def convincing(self) -> bool:
         """Whether to stop looking. Enough terms and digits can imitate any true formula."""
         return self.complete and self.plain and self.restored >= 0.95
+
+    @property
+    def sound(self) -> bool:
+        """Whether its misses are more likely errors in the table than a case that it lacks."""
+        return self.plain and self.reach >= 0.95 and self.share >= (0.85 if self.shape else 0.95)
 
     @property
     def plain(self) -> bool:
@@ -69,15 +88,27 @@ class Candidate:
     @property
     def plausible(self) -> bool:
         """Whether it is worth proposing if nothing better turns up."""
-        if self.loose:
-            return self.family.startswith("known")
-        return self.share >= 0.97 or (self.length <= SHORT and self.restored >= 0.6)
+        if self.loose or self.shape:
+            return self.shape is not None
+        # With exceptions, a wide band and constants to spare, any good regression would do.
+        telling = self.sharp or self.length == size(self.formula.expr)
+        return self.share >= 0.97 or (telling and self.length <= SHORT and self.restored >= 0.6)
 
     @property
     def cost(self) -> float:
         """Lower is better. Each part of a formula has to do away with a share of its failures."""
         worth = self.reach * (3 * self.share + self.restored) / 4
-        return self.length / 16 + math.log(1.004 - worth * (0.9 if self.loose else 1))
+        return (
+            self.length / 16
+            + math.log(1.004 - worth)
+            + self.loose * math.log1p(self.rounding.units) / 4
+        )
+
+
+def imitation(expr: Expr) -> bool:
+    """Whether an expression has so many terms and digits that it is a regression, not a formula."""
+    exempt = calls(expr, "where", "lookup", "equal") or signed_columns(expr).keys() == names(expr)
+    return size(expr) > SHORT and length(expr) - size(expr) + size(expr) / 5 > 12 and not exempt
 
 
 def mended(study: Study, formula: Formula) -> tuple[Formula, Agreement]:
@@ -98,6 +129,7 @@ def mended(study: Study, formula: Formula) -> tuple[Formula, Agreement]:
                 break
         else:
             break
+    formula = Formula(formula.column, kept_apart(study, formula.expr, index[current.hit]))
     return formula, agreement if formula == found else best_agreement(study.rows, formula, False)
 
 
@@ -129,7 +161,16 @@ def judged(
         1, 2 * np.isfinite(cells.values).sum()
     )
     reach = _reach(subject, formula.expr, study.name) * (1 if ways else 0.96)
-    return Candidate(formula, family, agreement.share, reach, restored, agreement.rounding.loose)
+    return Candidate(
+        formula,
+        family,
+        agreement.share,
+        reach,
+        restored,
+        agreement.rounding,
+        agreement.width < agreement.spread / 1000,
+        study.survey.recognised.get(formula.expr),
+    )
 
 
 def _reach(study: Study, expr: Expr, wanted: str) -> float:
@@ -145,4 +186,4 @@ def _reach(study: Study, expr: Expr, wanted: str) -> float:
     observed = np.isfinite(rows.value(study.target) + rows.value(Ref(wanted)))
     # Some holes in the inputs are no fault of the formula, but inputs that are mostly blank are.
     asked = max(1, (observed & np.isfinite(inputs)).sum(), observed.sum() / 2)
-    return float(np.isfinite(rows.value(expr))[observed].sum() / asked)
+    return min(1.0, float(np.isfinite(rows.value(expr))[observed].sum() / asked))

@@ -10,6 +10,7 @@ from sketchfill.engine.arrays import Floats, Mask
 from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.tree import Expr, names
 from sketchfill.engine.rules.simplest import simple_near
+from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.stepwise import quantile
 from sketchfill.sketches.search.study import Study
 
@@ -27,6 +28,7 @@ class Regression:
     coefficients: Floats
     covariance: Floats
 
+    @remembered
     def snapped(self, doubt: float, free_intercept: bool = False) -> Floats:
         """The simplest constants within so many standard errors. Each one fixed moves the rest."""
         values, covariance = self.coefficients.copy(), self.covariance.copy()
@@ -37,8 +39,9 @@ class Regression:
             # Rounding in the inputs drags a slope towards zero, by about this much.
             drag = np.minimum(rows * errors**2 / size, 3 * doubt * errors) * (doubt > 3)
             radius = doubt * errors + drag + 1e-13 * size * doubt**3
-            place = min(loose, key=lambda j: (size[j] > radius[j], j == 0, radius[j] / size[j]))
-            simple = next(simple_near(values[place], radius[place]), values[place])
+            vagueness = (radius / size).tolist()
+            place = min(loose, key=lambda j: (vagueness[j] < 1, j == 0, vagueness[j]))
+            simple = simple_near(float(values[place]), float(radius[place]))
             if (variance := covariance[place, place]) > 0:
                 pull = covariance[place] / variance
                 pull[[j for j in range(len(values)) if j not in loose and j >= free_intercept]] = 0
@@ -50,7 +53,7 @@ class Regression:
 
     def simplifications(self) -> Iterator[Floats]:
         """Ever less eager snappings."""
-        return (self.snapped(doubt) for doubt in (15, 3.5, 1.5, 0.3))
+        return (self.snapped(doubt) for doubt in (15, 3.5, 1.2, 0.3))
 
 
 def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) -> Regression | None:
@@ -60,7 +63,7 @@ def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) ->
     y = rows.value(target)
     mentioned = frozenset().union(*map(names, terms))
     rounding = Rounding(frozenset(n for n in mentioned if not columns[n].precision.whole))
-    own = _own_noise(study, target)
+    own = study.noise(target, rows)
     band = own + sum(
         abs(c) * rows.error(t, rounding) for c, t in zip(guess[1:], terms, strict=True)
     )
@@ -71,14 +74,7 @@ def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) ->
         return None
     design, y, band, own = design[usable], y[usable], band[usable], own[usable]
     weight = 1 / (band + quantile(band, 0.5))
-    return robust_fit(design, y, weight, guess, 4 * band, own / 1000)
-
-
-def _own_noise(study: Study, target: Expr) -> Floats:
-    """The target's rounding, carried through a logarithm if that is what is being fitted."""
-    noise = np.maximum(study.allowed(study.y), study.grain / 2)
-    logarithm = getattr(target, "function", None) == "log"
-    return noise / np.maximum(np.abs(study.y), 1e-300) if logarithm else noise
+    return robust_fit(design, y, weight, guess, 1.5 * band, own / 1000)
 
 
 def robust_fit(

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from sketchfill.engine.arrays import Mask
-from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, names, windows
+from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, calls, names, windows
 from sketchfill.sketches.search.bank import bank_of
-from sketchfill.sketches.search.branches import constant, fitted
+from sketchfill.sketches.search.branches import constant, cover, fitted
 from sketchfill.sketches.search.candidate import mended
 from sketchfill.sketches.search.sparse import choose, settle
 from sketchfill.sketches.search.stepwise import quantile
@@ -16,7 +16,7 @@ from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import plain_terms
 from sketchfill.sketches.search.tidy import length
 
-FEWEST_ROWS, HOLDS = 8, 0.93
+FEWEST_ROWS, HOLDS, CLOSE = 8, 0.93, 0.01
 
 
 def telling_categories(study: Study, hits: Mask) -> list[str]:
@@ -79,6 +79,8 @@ def _tried(part: Study, known: list[Expr], extra: Sequence[Expr]) -> Iterator[Ex
     fit = choose(part, bank_of(part.probe, [*plain_terms(part), *extra]), 16, patience=4)
     yield from (mended(part, Formula(part.name, expr))[0].expr for expr in settle(part, fit))
     yield from fitted(part, extra)
+    if any(calls(expr, "max", "min") for expr in known) or part.notes.left < CLOSE:
+        yield from cover(part, [], thorough=False)[:1]
 
 
 def _within(expr: Expr, part: Study) -> bool:

@@ -14,7 +14,7 @@ from sketchfill.engine.rules.trial import APPROXIMATE, EXACT, Bar, evaluate, exe
 from sketchfill.sketches.attempt import Inquiry, Rejection, Sketch
 from sketchfill.sketches.families import ROUNDS, Family
 from sketchfill.sketches.families.cases import cases, cases_around, holds_in_part
-from sketchfill.sketches.search.candidate import NEAR, SHORT, Candidate, judged, mended
+from sketchfill.sketches.search.candidate import NEAR, SHORT, Candidate, imitation, judged, mended
 from sketchfill.sketches.search.study import Study
 
 FEWEST_ROWS = 3
@@ -35,11 +35,14 @@ class Search:
 
     def sketch(self, inquiry: Inquiry) -> Sketch:
         families = self._round(len(inquiry.rejections))
+        if families is self.rounds[-1] and any(c.sound for c in self.candidates):
+            families = ()
         with np.errstate(all="ignore"):
             best = self._exact(inquiry, families) or self._nearest(inquiry)
         if best is None:
             return Sketch(f"Tried {_listed(families)}.")
-        return Sketch(f"Found among {best.family}.", best.formula)
+        found = f"A known shape: {best.shape}." if best.shape else f"Found among {best.family}."
+        return Sketch(found.replace("_", " "), best.formula)
 
     def code(self, inquiry: Inquiry, sketch: Sketch) -> Formula:
         if len(self.study.pool) < FEWEST_ROWS:
@@ -70,6 +73,7 @@ class Search:
             return None
         wanted = np.zeros(0, dtype=np.int64) if inquiry.wanted is None else inquiry.wanted
         for family in families:
+            self.study.allowance.renew()
             for found in family(self.study):
                 formula = found if isinstance(found, Formula) else Formula(self.study.name, found)
                 for candidate in self._weighed(formula, family, wanted):
@@ -83,10 +87,13 @@ class Search:
         elsewhere = self.scope and formula.column != self.study.name
         if formula in self._seen or elsewhere or not names(formula.expr):
             return []
+        if imitation(formula.expr) and formula.expr not in self.study.survey.recognised:
+            return []
         self._seen.add(formula)
         study = self.study.about(formula.column)
         formula, agreement = mended(study, formula)
-        self.study.notes.near_misses.extend(solutions(formula, self.study.name)[:1])
+        if not calls(formula.expr, "lookup") and not agreement.rounding.loose:
+            self.study.notes.near_misses.extend(solutions(formula, self.study.name)[:1])
         if agreement.share < NEAR:
             return []
         scoped = call("where", self.scope, formula.expr, EMPTY) if self.scope else formula.expr
@@ -107,7 +114,7 @@ class Search:
     def _nearest(self, inquiry: Inquiry) -> Candidate | None:
         """With nothing convincing: the best of the rest, once little else is left to try."""
         if inquiry.last_chance:
-            plausible = (c for c in self.near_misses(8) if c.plausible)
+            plausible = [c for c in self.near_misses(len(self.candidates)) if c.plausible][:6]
             return next((c for c in plausible if self._passes(c, APPROXIMATE)), None)
         tried = {rejection.sketch.formula for rejection in inquiry.rejections}
         best = next((c for c in self.near_misses(1) if c.formula not in tried), None)

@@ -1,24 +1,20 @@
 """Read the rows that a near miss gets wrong, and mend it."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 
 from sketchfill.engine.arrays import Ints
 from sketchfill.engine.formula.tree import (
-    Call,
     Expr,
-    Over,
     Ref,
     call,
     calls,
-    rewrite,
     substitute,
-    windows,
 )
 from sketchfill.engine.rules.agreement import close_match
 from sketchfill.sketches.search.bank import bank_of, crossed, joined
+from sketchfill.sketches.search.regroup import early_rows, regrouped
 from sketchfill.sketches.search.sparse import choose, settle
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import plain_terms, zero_terms
@@ -29,11 +25,9 @@ PERIODS = (7, 12, 24, 60, 360, 1440, 86400)
 
 def repairs(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]:
     """Variations that might give the rows that were missed, or know to leave them alone."""
-    yield from _early_rows(expr)
+    yield from early_rows(expr)
     yield from _zero_divisors(study, expr)
-    if not len(missed):
-        return
-    yield from _regrouped(study, expr, hit, missed)
+    yield from regrouped(study, expr, hit, missed)
     if len(missed) < 2 or not study.numeric or calls(expr, "lookup", "empty"):
         return
     yield from _wrapped(study, expr, missed)
@@ -83,49 +77,6 @@ def _zero_divisors(study: Study, expr: Expr) -> Iterator[Expr]:
         if len(there := study.y[study.rows.value(below) == 0]) >= 2:
             yield substitute(expr, division, above / call("max", below, 1))
             yield call("where", call("equal", below, 0), float(np.median(there)), expr)
-
-
-def _early_rows(expr: Expr) -> Iterator[Expr]:
-    """A window may have values before it is full."""
-
-    def partial(node: Expr, mean: bool) -> Expr | None:
-        if not isinstance(node, Call) or node.function not in ("rolling_sum", "rolling_mean"):
-            return None
-        if node.function == "rolling_sum":
-            return replace(node, function="partial_sum")
-        total = replace(node, function="partial_sum") / node.args[1]
-        return replace(node, function="partial_mean") if mean else total
-
-    if calls(expr, "rolling_sum", "rolling_mean"):
-        yield rewrite(expr, lambda node: partial(node, True))
-        yield rewrite(expr, lambda node: partial(node, False))
-
-
-def _regrouped(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]:
-    """A window that fails just where a key changes belongs within that key."""
-    if len(overs := {node.over for node in windows(expr)}) != 1:
-        return
-    over, frame = overs.pop() or Over(), study.whole.frame
-    rows = study.whole.arranged(over)
-    lagged = bool(calls(expr, "lag"))
-
-    def changes(name: str, index: Ints) -> float:
-        return float(np.mean(frame[name][index] != frame[name][rows.before(index, 1)]))
-
-    keys = [key for key in study.usable(study.survey.keys) if study.survey.discrete(key)][:30]
-    lift = {key: changes(key, missed[:300]) - changes(key, hit[:300]) for key in keys}
-    for key in sorted(keys, key=lambda key: -lift[key])[:3]:
-        if Ref(key) not in over.by and lift[key] > (0.3 if lagged else 0.01):
-            yield with_over(expr, replace(over, by=(*over.by, Ref(key))))
-
-
-def with_over(expr: Expr, over: Over) -> Expr:
-    def moved(node: Expr) -> Expr | None:
-        if not isinstance(node, Call) or node.over is None:
-            return None
-        return Call(node.function, tuple(rewrite(arg, moved) for arg in node.args), over)
-
-    return rewrite(expr, moved)
 
 
 def _wrapped(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:

@@ -1,12 +1,13 @@
 """Find the orders in which a column's rows depend on their neighbours."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
 import numpy as np
 
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.formula.tree import Over, names
+from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.study import Study
 
 ROWS_READ, MOST_SOURCES, MOST_ORDERS = 250, 64, 3
@@ -23,7 +24,7 @@ class Sequence:
     """How little the table's columns move from row to row."""
 
 
-@lru_cache(maxsize=1)
+@remembered
 def sequences(study: Study) -> list[Over]:
     """The table's own order and the most promising others, each forwards and then backwards."""
     usable = {*study.inputs}
@@ -44,38 +45,40 @@ def _scored(study: Study, over: Over) -> Sequence:
     keys = {name for key in (*over.by, *over.order) for name in names(key)}
     sources = [study.name, *(name for name in study.related(MOST_SOURCES) if name not in keys)]
     index, rows = study.index[:ROWS_READ], study.whole.arranged(over)
-
-    def ranks(places: Ints) -> Floats:
-        values = np.array([study.survey.ranks[name][places] for name in sources])
-        return np.where(places < 0, np.nan, values)
-
-    here, before, after = ranks(index), ranks(rows.before(index, 1)), ranks(rows.before(index, -1))
-    if np.isfinite(before[0]).mean() < 0.3 or _has_ties(study, over, index):
+    places = np.array([index, rows.before(index, 1), rows.before(index, -1)])
+    if (places[1] >= 0).mean() < 0.3 or _has_ties(study, over, index):
         return Sequence(over, 0.0, 0.0)
-    y = np.broadcast_to(here[0], here.shape)
-    own = np.vstack([np.zeros(len(index)), here[1:]])
-    ties = [_partial(y, other, own) for other in (before, after)]
-    # A change in a level that wanders far is lost in its ranks, but its sign is not.
-    ties += [_partial(y[1:], np.sign(here - other)[1:], own[1:]) for other in (before, after)]
-    moves, anyhow = _mean_gap(here, before), _mean_gap(here, np.roll(here, 1, axis=1))
+
+    def gathered(columns: Mapping[str, Floats]) -> Floats:
+        return np.where(places < 0, np.nan, [columns[name][places] for name in sources])
+
+    ranks, values = gathered(study.survey.ranks), gathered(study.whole.frame.values)
+    here, own = ranks[:, :1], np.vstack([np.zeros((1, 1, len(index))), ranks[1:, :1]])
+    # The change in a level that wanders far is lost in the level's ranks, so it is looked at too.
+    change = values[:, :1] - values[:, 1:]
+    typical = np.mean(np.abs(np.nan_to_num(change)), axis=2, keepdims=True)
+    change = np.tanh(change / (2 * typical + 1e-300))
+    change[0] = 0
+    tie = _partial(here[:1], np.concatenate([ranks[:, 1:], change], axis=1), own).max()
+    moves, anyhow = _mean_gap(here, ranks[:, 1:2]), _mean_gap(here, np.roll(here, 1, axis=2))
     smoothness = np.nansum(np.log((anyhow + 0.02) / (moves + 0.02)) * (moves > 0))
-    return Sequence(over, float(np.nan_to_num(np.concatenate(ties)).max()), float(smoothness))
+    return Sequence(over, float(tie), float(smoothness))
 
 
 def _partial(a: Floats, b: Floats, given: Floats) -> Floats:
     """Row by row, the strength of the correlation of a and b beyond what `given` explains."""
     known = np.isfinite(a + b + given)
-    count = np.maximum(known.sum(axis=1, keepdims=True), 1)
+    count = np.maximum(known.sum(axis=-1, keepdims=True), 1)
     a, b, given = (np.where(known, x, 0.0) for x in (a, b, given))
-    a, b, given = (known * (x - x.sum(axis=1, keepdims=True) / count) for x in (a, b, given))
-    unit = given / (np.linalg.norm(given, axis=1, keepdims=True) + 1e-12)
-    a, b = (x - unit * (x * unit).sum(axis=1, keepdims=True) for x in (a, b))
-    lengths = np.linalg.norm(a, axis=1) * np.linalg.norm(b, axis=1) + 1e-9
-    return np.asarray(np.abs((a * b).sum(axis=1)) / lengths - 1 / np.sqrt(count[:, 0]))
+    a, b, given = (known * (x - x.sum(axis=-1, keepdims=True) / count) for x in (a, b, given))
+    unit = given / (np.linalg.norm(given, axis=-1, keepdims=True) + 1e-12)
+    a, b = (x - unit * (x * unit).sum(axis=-1, keepdims=True) for x in (a, b))
+    lengths = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1) + 1e-9
+    return np.asarray(np.abs((a * b).sum(axis=-1)) / lengths - 1 / np.sqrt(count[..., 0]))
 
 
 def _mean_gap(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.nansum(np.abs(a - b), axis=1) / np.isfinite(a - b).sum(axis=1))
+    return np.asarray(np.nansum(np.abs(a - b), axis=-1) / np.isfinite(a - b).sum(axis=-1))
 
 
 def _has_ties(study: Study, over: Over, index: Ints) -> bool:

@@ -1,15 +1,15 @@
 """From a bank of terms to a formula: choose, fit, snap and tidy."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import combinations, product
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
 from sketchfill.engine.arrays import Floats
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, Ref, call
+from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Ref, call
 from sketchfill.engine.rules.agreement import close_match
 from sketchfill.engine.rules.simplest import simplest
 from sketchfill.sketches.search.bank import Bank, crossed, joined
@@ -30,6 +30,7 @@ class Fit:
     guess: Floats
     left: float
     places: tuple[int, ...] = ()
+    rounded: bool = False
 
 
 def choose(
@@ -43,13 +44,12 @@ def choose(
 ) -> Fit:
     """The terms of the bank whose sum comes closest to the target on the bank's rows."""
     rows = rows or study.probe
-    actual, y = rows.value(study.target), rows.value(target or study.target)
-    if not len(bank) or (known := np.isfinite(y)).sum() < 3:
+    y = rows.value(target := target or study.target)
+    if not len(bank) or (known := np.isfinite(y)).sum() < 3 or not study.allowance.spend():
         return Fit((), np.zeros(1), 1.0)
-    noise = np.maximum(study.allowed(actual), study.grain / 2)
-    if getattr(target, "function", None) == "log":
-        noise = noise / np.where(actual == 0, 1, np.abs(actual))
-        weight = 1 / (noise + quantile(noise, 0.7))
+    noise = study.noise(target, rows)
+    if isinstance(target, Call) and target.function == "log":
+        weight = 1 / (noise + quantile(noise[known], 0.7))
     else:
         # Every row has an equal say, however large its numbers.
         distance = np.abs(y - quantile(y[known], 0.5))
@@ -58,7 +58,13 @@ def choose(
     choice = Stepwise(bank, y, weight, noise).choose(most, patience, first)
     terms = tuple(map(bank.term, choice.places))
     study.notes.record(terms, choice.left)
-    return Fit(terms, np.array([choice.intercept, *choice.slopes]), choice.left, choice.places)
+    return Fit(
+        terms,
+        np.array([choice.intercept, *choice.slopes]),
+        choice.left,
+        choice.places,
+        choice.rounded,
+    )
 
 
 def grown(
@@ -89,10 +95,10 @@ def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]
             return weighted_sum(fit.terms, constants)
         return weighted_sum([*fit.terms, beside][::-1], [constants[0], 1, *constants[:0:-1]])
 
-    ways = [written(constants) for constants in regression.simplifications()]
+    ways: Iterator[Expr] = map(written, regression.simplifications())
     if beside is None:
-        ways[2:2] = _stepped(study, fit.terms, regression)
-        ways[:0] = _unfolded(study, fit.terms, regression.snapped(3.5))
+        unfolded = _unfolded(study, fit.terms, regression.snapped(15))
+        ways = chain(unfolded, islice(ways, 2), _stepped(study, fit.terms, regression), ways)
     yield most_exact(study, ways)
 
 
@@ -108,20 +114,25 @@ def _unfolded(study: Study, terms: Sequence[Expr], constants: Floats) -> Iterato
                 yield weighted_sum([*terms, *chosen], [0, *constants[1:], *[sign] * count])
 
 
-def most_exact(study: Study, ways: Sequence[Expr]) -> Expr:
+def most_exact(study: Study, ways: Iterable[Expr]) -> Expr:
     """The first way, unless a later one gives clearly more cells to their last digit."""
-    best, most = ways[0], -np.inf
+    best, fewest, tried = EMPTY, np.inf, set()
     close = study.column.precision.unit(study.y) / 2 + study.column.precision.blur(study.y)
-    for way in dict.fromkeys(ways):
-        right = int(close_match(study.rows.value(way), study.y, close).sum())
-        if right > most + max(1, np.sqrt(len(close) - max(most, 0))):
-            best, most = way, right
+    for way in (way for way in ways if way not in tried):
+        tried.add(way)
+        values = study.rows.value(way)
+        wrong = int((np.isfinite(values) & ~close_match(values, study.y, close)).sum())
+        if wrong + max(1, math.sqrt(wrong)) < fewest:
+            best, fewest = way, wrong
+        if fewest <= 1:
+            break
     return best
 
 
 def _stepped(study: Study, terms: Sequence[Expr], regression: Regression) -> Iterator[Expr]:
     """The sum rounded down, up or to the nearest step, where its errors fill one step."""
-    if not (step := study.grain):
+    step, errors = study.grain, regression.y - regression.design @ regression.coefficients
+    if not 0.2 * step < errors[regression.inliers].std() < 0.4 * step:
         return
     for doubt in (3.5, 1.0):
         constants = regression.snapped(doubt, free_intercept=True)

@@ -43,7 +43,9 @@ class _Splitter:
         fineness = [
             np.log2(max(map(study.survey.count, names(e)), default=2**40)) for e in self.ordered
         ]
-        self.cost = np.array([size(measure) for measure in self.ordered]) + np.array(fineness) / 2
+        self.cost = (
+            np.array([12 * (size(m) > 2) + size(m) for m in self.ordered]) + np.array(fineness) / 2
+        )
         labels = [
             n for n in study.usable(study.survey.labels) if study.survey.count(n) <= MOST_CLASSES
         ]

@@ -20,6 +20,8 @@ class Choice:
     intercept: float
     left: float
     """The typical error, as a share of the target's spread."""
+    rounded: bool
+    """Whether the target's own rounding explains the errors."""
 
 
 def quantile(values: Floats, share: float) -> float:
@@ -73,7 +75,8 @@ class Stepwise:
         self._drop_idle(chosen, 12.0)
         slopes = self.coefficients[1:] / self.scale[chosen]
         intercept = self.level + self.coefficients[0] - slopes @ self.centre[chosen]
-        return Choice(tuple(chosen), slopes, float(intercept), self.typical / self.spread)
+        left, rounded = self.typical / self.spread, self._within(self.noise, 0.8)
+        return Choice(tuple(chosen), slopes, float(intercept), left, rounded)
 
     def _advance(self, chosen: list[int], barred: Mask, most: int, patience: int) -> None:
         chance = 2 * np.log(len(self.x) + 1) + 3
@@ -124,12 +127,17 @@ class Stepwise:
         design = np.vstack([np.ones(len(self.y)), self.x[chosen]]).T
         usable = self.valid & self.known[chosen].all(axis=0)
         self.kept = rows & usable
+        if chosen and self.kept.sum() <= len(chosen) + 1:
+            chosen.pop()
+            return self._fit(chosen, rows)
         for trims_left in (2, 1, 0):
             self.w = self.weight * self.kept
             self.q, r = np.linalg.qr(design * self.w[:, None])
-            self.inverse = np.linalg.inv(
-                r + 1e-300 * np.eye(len(r)) + 1e-14 * np.diag(np.diag(r) == 0)
-            )
+            if len(flat := np.flatnonzero(np.abs(np.diag(r))[1:] <= 1e-11 * abs(r[0, 0]))):
+                # The rows that told this term from the others have been set aside.
+                del chosen[flat[0]]
+                return self._fit(chosen, rows)
+            self.inverse = np.linalg.inv(r)
             self.coefficients = self.inverse @ (self.q.T @ (self.y * self.w))
             self.errors = (self.y - design @ self.coefficients) * self.weight
             self.typical = quantile(np.abs(self.errors[usable]), 0.75)
@@ -146,8 +154,8 @@ class Stepwise:
         own = np.sort(((values - self.q @ (self.q.T @ values)) * self.known[place]) ** 2)
         return bool(self.kept.sum() >= 30 and own[-2:].sum() > 0.9 * own.sum())
 
-    def _within(self, noise: Floats) -> bool:
-        return bool((np.abs(self.errors) <= noise * self.weight)[self.kept].mean() >= 0.97)
+    def _within(self, noise: Floats, share: float = 0.97) -> bool:
+        return bool((np.abs(self.errors) <= noise * self.weight)[self.kept].mean() >= share)
 
     def _gains(self) -> Floats:
         """For each term, twice the log-likelihood that adding it would gain."""

@@ -10,12 +10,14 @@ import numpy as np
 from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.columns import Column, Kind
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, Ref, walk
+from sketchfill.engine.formula.tree import Expr, Ref, substitute, walk
 from sketchfill.engine.rules.agreement import close_match
+from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.survey import Survey
 
 MOST_ROWS = 1500
 PROBE_ROWS = 120
+FITS_PER_FAMILY = 60
 
 
 @dataclass(eq=False)
@@ -38,6 +40,20 @@ class Notes:
             self.left, self.closest = left, tuple(used)
 
 
+@dataclass(eq=False)
+class Allowance:
+    """The sparse fits that a family may still make. Work is counted, so results repeat."""
+
+    fits: int = FITS_PER_FAMILY
+
+    def renew(self) -> None:
+        self.fits = FITS_PER_FAMILY
+
+    def spend(self) -> bool:
+        self.fits -= 1
+        return self.fits >= 0
+
+
 @dataclass(frozen=True, eq=False)
 class Study:
     survey: Survey
@@ -48,6 +64,7 @@ class Study:
     pool: Ints
     """Every open row that has the column, in random order."""
     notes: Notes = field(default_factory=Notes)
+    allowance: Allowance = field(default_factory=Allowance)
 
     @classmethod
     def of(cls, survey: Survey, name: str, without: frozenset[str] = frozenset()) -> Self:
@@ -56,23 +73,23 @@ class Study:
         inputs = frozenset(frame.columns) - without - {name}
         return cls(survey, name, inputs, survey.sample.evaluator(), pool)
 
-    def about(self, name: str) -> Self:
+    def about(self, name: str) -> "Study":
         """The study of another column, which may be built from this one."""
-        if name == self.name:
-            return self
-        if name not in self._others:
-            inputs = (self.inputs | {self.name}) - {name}
-            self._others[name] = replace(
-                self.of(self.survey, name), inputs=inputs, whole=self.whole
-            )
-        return self._others[name]
+        return self if name == self.name else self._about(name)
 
-    @cached_property
-    def _others(self) -> dict[str, Self]:
-        return {}
+    @remembered
+    def _about(self, name: str) -> "Study":
+        inputs = (self.inputs | {self.name}) - {name}
+        return replace(
+            self.of(self.survey, name), inputs=inputs, whole=self.whole, allowance=self.allowance
+        )
 
     def on(self, pool: Ints) -> Self:
         return replace(self, pool=pool)
+
+    def aside(self) -> Self:
+        """The same, for fits whose closeness says nothing about the column's own."""
+        return replace(self, notes=Notes())
 
     def within(self, inputs: set[str] | frozenset[str]) -> Self:
         return replace(self, inputs=self.inputs & inputs)
@@ -181,6 +198,16 @@ class Study:
         column = self.column
         rounding = 0.5 * column.precision.whole * (column.kind is Kind.NUMBER)
         return column.tolerance(values) + rounding
+
+    def noise(self, target: Expr, rows: Evaluator) -> Floats:
+        """What the column's rounding does to an expression in it, such as its logarithm."""
+        y, step = rows.value(self.target), 1e-7 * self.column.precision.scale
+        noise = np.maximum(self.allowed(y), self.grain / 2)
+        if target == self.target:
+            return noise
+        nudged = rows.value(substitute(target, self.target, self.target + step))
+        slope = np.abs(nudged - rows.value(target)) / step
+        return noise * np.where(slope > 0, slope, 1.0)
 
     def hits(self, expr: Expr, rows: Evaluator | None = None) -> Mask:
         """The rows on which an expression gives the target."""

@@ -1,6 +1,6 @@
 """What the search knows about a table before it looks at any one column."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -21,6 +21,8 @@ CLOCK_PARTS = ("hour", "minute")
 class Survey:
     sample: Sample
     own_shapes: tuple[Shape, ...] = ()
+    recognised: dict[Expr, str] = field(default_factory=dict)
+    """The expressions that the catalogue has supplied, with the names of their shapes."""
 
     @property
     def shapes(self) -> tuple[Shape, ...]:

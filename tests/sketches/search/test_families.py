@@ -1,0 +1,172 @@
+"""Make a column from a formula, hide some of its cells, and expect them back."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+RATES = {"north": 0.07, "south": 0.0825, "east": 0.19, "west": 0.055, "centre": 0.21}
+
+
+def by_shop(t, column):
+    return t.groupby("shop")[column]
+
+
+def carried(step, *columns, start=100.0):
+    values = []
+    for row in zip(*columns, strict=True):
+        values.append(start := round(step(start, *row), 2))
+    return values
+
+
+def rsi(close, n):
+    move = close.diff()
+    return (
+        100
+        * move.clip(0).ewm(alpha=1 / n, adjust=False).mean()
+        / move.abs().ewm(alpha=1 / n, adjust=False).mean()
+    )
+
+
+WITHIN_A_ROW = {
+    "sum": lambda t: t.price + t.fee - t.hours,
+    "conversion": lambda t: t.usage * 0.453592 + 12,
+    "weighted marks": lambda t: 0.25 * t.noise + 0.35 * t.hours + 0.4 * t.qty,
+    "product": lambda t: t.qty * t.price,
+    "power law": lambda t: 3.2 * t.usage**0.75 / t.hours,
+    "logarithm": lambda t: 10 * np.log(1 + t.usage),
+    "exponential": lambda t: 50 * np.exp(0.07 * t.qty),
+    "line total": lambda t: t.qty * t.price * (1 - t.discount) + t.fee,
+    "taxed line": lambda t: (t.qty * t.price * (1 - t.discount) + t.fee) * 1.2,
+    "share of two": lambda t: 100 * t.price / (t.price + t.fee),
+    "margin": lambda t: 100 * (t.price - t.fee) / t.price,
+    "ratio of sums": lambda t: 100 * (t.qty + t.hours) / (t.usage + t.noise),
+    "weighted ratio": lambda t: 100 * (t.qty + 0.5 * t.hours) / (t.usage + 3 * t.noise),
+    "overtime": lambda t: t.price * (t.hours + 0.5 * (t.hours - 40).clip(0)),
+    "double overtime": lambda t: (
+        t.price * (t.hours + 0.5 * (t.hours - 38).clip(0) + 0.5 * (t.hours - 48).clip(0))
+    ),
+    "tariff": lambda t: (
+        9.5 + 0.11 * t.usage + 0.06 * (t.usage - 250).clip(0) + 0.09 * (t.usage - 600).clip(0)
+    ),
+    "tax bands": lambda t: 0.2 * (t.usage - 120).clip(0) + 0.2 * (t.usage - 500).clip(0),
+    "cap and floor": lambda t: (0.03 * t.qty * t.price).clip(2.5, 25),
+    "larger of two": lambda t: np.maximum(t.price, t.hours),
+    "rebate": lambda t: np.where(t.qty * t.price >= 500, 0.04 * t.qty * t.price, 0),
+    "bulk price": lambda t: (
+        t.qty * t.price * np.select([t.qty >= 30, t.qty >= 12], [0.85, 0.93], 1)
+    ),
+    "free shipping": lambda t: t.qty * t.price + np.where(t.qty * t.price < 250, 7.95, 0),
+    "bonus on two tests": lambda t: np.where((t.hours > 38) & (t.tier != "basic"), 3 * t.qty, 0),
+    "rate by category": lambda t: t.qty * t.price * t.shop.map(RATES),
+    "rate by category and fee": lambda t: t.usage * t.shop.map(RATES) + t.fee,
+    "base and rate by category": lambda t: (
+        t.tier.map({"gold": 5, "silver": 12, "basic": 20}) + t.usage * t.shop.map(RATES)
+    ),
+    "formula by category": lambda t: np.where(t.tier == "gold", t.price * t.qty, t.fee + t.usage),
+    "allowance by category": lambda t: (
+        0.15 * (t.usage - t.tier.map({"gold": 500, "silver": 300, "basic": 100})).clip(0)
+    ),
+    "weekend rate": lambda t: t.hours * np.where(t.day.dt.day_of_week >= 5, 31.5, 21),
+    "rate changed on a date": lambda t: t.price * np.where(t.day < "2025-03-01", 1.19, 1.16),
+    "nearest five cents": lambda t: (t.price * 1.077 * 20).round() / 20,
+    "started blocks": lambda t: 3 + 2.5 * np.ceil(t.usage / 15),
+    "whole boxes": lambda t: np.ceil(t.usage / t.qty),
+    "remainder": lambda t: t.usage % 12,
+    "flat fee by band": lambda t: np.select([t.usage < 100, t.usage < 350], [4.9, 8.9], 14.9),
+    "lookup on two keys": lambda t: (t.item * 7919 + t.tier.str.len() * 104729) % 997 / 10,
+    "price by item": lambda t: t.qty * (t.item * 7919 % 997 / 10),
+    "rate by month": lambda t: (
+        t.price * (1 + (t.day.dt.year * 12 + t.day.dt.month) * 37 % 101 / 500)
+    ),
+    "date part": lambda t: t.day.dt.quarter * 1.0,
+    "annuity": lambda t: 100 * t.usage * (r := t.noise / 1200) / (1 - (1 + r) ** -t.qty),
+}
+ACROSS_ROWS = {
+    "lag": lambda t: t.price.shift(),
+    "long lag": lambda t: t.price.shift(7),
+    "change in a group": lambda t: by_shop(t, "level").diff(),
+    "return": lambda t: 100 * t.level.pct_change(),
+    "running sum": lambda t: t.price.cumsum(),
+    "running sum in a group": lambda t: (t.qty * t.price).groupby(t.shop).cumsum(),
+    "month to date": lambda t: t.price.groupby(t.day.dt.to_period("M")).cumsum(),
+    "signed balance": lambda t: (t.price * np.where(t.tier == "basic", -1, 1)).cumsum(),
+    "interest": lambda t: carried(lambda y, paid: y * 1.004 + paid - 12, t.fee),
+    "stock": lambda t: carried(lambda y, a, b: max(0, y + a - b * 0.55), t.qty, t.hours),
+    "running peak": lambda t: t.level.cummax(),
+    "rolling mean": lambda t: t.price.rolling(7).mean(),
+    "rolling sum in a group": lambda t: by_shop(t, "qty").transform(lambda s: s.rolling(3).sum()),
+    "rolling maximum": lambda t: t.level.rolling(10).max(),
+    "band": lambda t: t.level.rolling(20).mean() + 2 * t.level.rolling(20).std(ddof=0),
+    "exponential mean": lambda t: t.level.ewm(span=9, adjust=False).mean(),
+    "relative strength": lambda t: rsi(t.level, 6),
+    "group total": lambda t: by_shop(t, "price").transform("sum"),
+    "share of a group": lambda t: 100 * t.usage / t.groupby("item").usage.transform("sum"),
+    "share of the table": lambda t: 1000 * t.usage / t.usage.sum(),
+    "ratio to the median": lambda t: t.price / t.groupby("item").price.transform("median"),
+    "gap to the mean": lambda t: t.hours - t.groupby(["shop", "tier"]).hours.transform("mean"),
+    "index on the first row": lambda t: 100 * t.level / by_shop(t, "level").transform("first"),
+    "rank in a group": lambda t: t.groupby("item").price.rank(method="min", ascending=False),
+    "standard score": lambda t: (
+        (t.noise - by_shop(t, "noise").transform("mean")) / by_shop(t, "noise").transform("std")
+    ),
+    "count in a group": lambda t: t.groupby("item").cumcount() + 1.0,
+}
+NOT_NUMBERS = {
+    "class": lambda t: pd.cut(t.noise, [0, 40, 50, 62, 200], right=False, labels=[*"DCBA"]),
+    "region": lambda t: "region " + (t.item * 31 % 7).astype(str),
+    "flag": lambda t: (t.price > t.fee).astype("boolean"),
+    "flag on two tests": lambda t: ((t.qty >= 10) & (t.tier == "gold")).astype("boolean"),
+    "due date": lambda t: t.day + pd.to_timedelta(t.qty, unit="D"),
+    "end of shift": lambda t: t.day + pd.to_timedelta(t.hours, unit="h"),
+    "terms by category": lambda t: (
+        t.day + pd.to_timedelta(t.tier.map({"gold": 60, "silver": 30, "basic": 14}), unit="D")
+    ),
+    "a year on": lambda t: t.day + pd.DateOffset(years=1),
+}
+
+
+@pytest.mark.parametrize("name", [*WITHIN_A_ROW, *ACROSS_ROWS])
+def test_a_number_comes_back(table, restores, name):
+    table["y"] = pd.Series((WITHIN_A_ROW | ACROSS_ROWS)[name](table), dtype=float).round(2)
+    right, exact, rules = restores(table)
+    assert right >= 0.94, rules
+    assert exact >= 0.8, rules
+
+
+@pytest.mark.parametrize("name", NOT_NUMBERS)
+def test_a_label_flag_or_time_comes_back(table, restores, name):
+    table["y"] = NOT_NUMBERS[name](table)
+    right, exact, rules = restores(table)
+    assert min(right, exact) >= 0.93, rules
+
+
+@pytest.mark.parametrize("name", ["running sum in a group", "rolling mean", "change in a group"])
+@pytest.mark.parametrize("order", ["newest first", "shuffled", "by group"])
+def test_the_order_of_the_rows_is_found(table, restores, name, order):
+    table["y"] = ACROSS_ROWS[name](table).round(2)
+    table = {
+        "newest first": table[::-1],
+        "shuffled": table.sample(frac=1, random_state=0),
+        "by group": table.sort_values(["shop", "day"]),
+    }[order].reset_index(drop=True)
+    right, exact, rules = restores(table)
+    assert min(right, exact) >= 0.94, rules
+
+
+@pytest.mark.parametrize(
+    ("name", "member"),
+    [
+        ("sum", "fee"),
+        ("line total", "qty"),
+        ("line total", "fee"),
+        ("overtime", "hours"),
+        ("tariff", "usage"),
+        ("rate by category", "qty"),
+        ("annuity", "noise"),
+        ("running sum", "price"),
+    ],
+)
+def test_a_relation_gives_any_of_its_members(table, restores, name, member):
+    table["y"] = (WITHIN_A_ROW | ACROSS_ROWS)[name](table).round(4)
+    right, _, rules = restores(table, member)
+    assert right >= 0.94, rules
