@@ -1,41 +1,57 @@
 """The flow that measures the product on a user's own table."""
 
+from contextlib import closing
+from dataclasses import replace
 from typing import Annotated
 
 from prefect import flow
 from pydantic import Field
 
+from sketchfill.engine.errors import SketchFillError
 from sketchfill.engine.evaluation.hiding import hide
 from sketchfill.engine.evaluation.page import page_place
-from sketchfill.engine.evaluation.scores import Evaluation
+from sketchfill.engine.evaluation.scores import Evaluation, Score
 from sketchfill.engine.progress import advance
+from sketchfill.engine.rules.sample import mask
+from sketchfill.engine.run import Run
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.settings.hiding import Hiding
-from sketchfill.engine.tables.dataset import open_table
 from sketchfill.flows import parameters as given
 from sketchfill.tasks.evaluating import fill_and_score, show
+from sketchfill.tasks.model import consulting
 from sketchfill.tasks.planning import profile
 
 AT_RANDOM = Hiding()
 SCORING = "Filling hidden cells"
 
-Table = Annotated[given.Source, Field(description="A file, a folder or an s3:// address.")]
 Page = Annotated[given.Output, Field(description="An .html file for the table and the plot.")]
 
 
 @flow(name="evaluate_table")
 def evaluate_table(
-    source: Table, page: Page = "", hiding: Hiding = AT_RANDOM, settings: Settings = given.DEFAULTS
+    source: given.Source,
+    page: Page = "",
+    hiding: Hiding = AT_RANDOM,
+    settings: Settings = given.DEFAULTS,
 ) -> Evaluation:
     """Hide known cells, fill them, and score each column beside plain CLR and the mean."""
-    dataset = open_table(source, settings)
-    place = page_place(page, dataset) if page else None
-    survey = profile(dataset, settings)
-    trials, scores = list(hide(survey.frame, hiding, settings)), []
+    run = Run.open(source, None, None, settings, given.scheduled_day("UTC"))
+    place = page_place(page, run.dataset) if page else None
+    survey = profile(run.dataset, run.settings)
+    trials, scores = list(hide(survey.frame, hiding, settings)), list[Score]()
     advance(SCORING, 0, len(trials))
-    for hidden in trials:
-        scores += fill_and_score(survey, hidden, settings)
-        advance(SCORING, 1, len(trials))
-    evaluation = Evaluation.of(str(dataset.place), len(survey.frame), scores)
+    # What a model is sent is written down beside the page, as it is beside a plan.
+    sample, recorded = mask(survey.frame, settings.seed), replace(run, plan_file=page)
+    with consulting(recorded, sample) as model, closing(model):
+        for hidden in trials:
+            latest = fill_and_score(survey, hidden, model)
+            # An outage or a limit says nothing about how good the model is.
+            if model.line and model.line.stopped:
+                break
+            scores += latest
+            advance(SCORING, 1, len(trials))
+    if not scores:
+        raise SketchFillError(f"No column was scored. {model.use}")
+    evaluation = Evaluation.of(str(run.dataset.place), len(survey.frame), scores, model.use)
     show(evaluation.without(settings.private), place)
     return evaluation.model_copy(update={"page": str(place) if place else None})

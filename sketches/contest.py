@@ -15,6 +15,7 @@ from sketchfill.engine.rules.sample import mask
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.survey import Survey, survey
 from sketchfill.engine.tables.memory import fill_in_memory, in_memory
+from sketchfill.sketches.model.consultation import Consultation
 from sketchfill.sketches.planning import seek
 
 PLAIN_CLR = {"proposer": "none", "formulas": (), "estimator": "clr", "estimate": "always"}
@@ -22,25 +23,36 @@ PLAIN_CLR = {"proposer": "none", "formulas": (), "estimator": "clr", "estimate":
 MODEL_ALONE = {"proposer": "model", "formulas": (), "estimate": "never"}
 
 
-def contest(looked: Survey, hidden: Hidden, settings: Settings) -> list[Score]:
+def contest(looked: Survey, hidden: Hidden, model: Consultation) -> list[Score]:
     """Each method starts from the table without those cells, and knows nothing else."""
-    column = looked.frame.columns[hidden.column]
+    column, settings = looked.frame.columns[hidden.column], model.settings
     table, scores = hidden.from_table(looked.cells), []
     only = {"columns": (column.name,), "all_columns": False, "mark": False, "history": None}
-    first = {"model": MODEL_ALONE} if dict(settings).get("model") else {"sketchfill": {}}
+    first = {"model": MODEL_ALONE} if settings.asks_model else {"sketchfill": {}}
     for method, changes in (first | {"CLR": PLAIN_CLR, "mean": None}).items():
         start = perf_counter()
         if changes is None:
             fills = hidden.mean(looked.frame)
         else:
-            fills = _filled(table, column, settings.model_copy(update=only | changes))[hidden.index]
+            own = settings.model_copy(update=only | changes)
+            fills = _filled(table, column, own, model)[hidden.index]
         scores.append(Score.of(hidden, looked.frame, method, fills, perf_counter() - start))
     return scores
 
 
-def _filled(table: pa.Table, column: Column, settings: Settings) -> Floats:
+class _Lent(Consultation):
+    def close(self) -> None:
+        """The line stays open, so that one set of limits holds for all the columns."""
+
+
+def _filled(table: pa.Table, column: Column, settings: Settings, model: Consultation) -> Floats:
     source = in_memory(table)
     looked = survey(source, settings)
-    revision = seek(Revision.of(looked, None), mask(looked.frame, settings.seed), settings)
+    sample = mask(looked.frame, settings.seed)
+    lent = _Lent(settings, sample, model.read_key, model.persist, model.announce, model.line)
+    try:
+        revision = seek(Revision.of(looked, None), sample, settings, consultation=lent)
+    finally:
+        model.line = lent.line
     plan = with_estimators(revision, settings).plan
     return encode(fill_in_memory(source, plan, looked.names, settings).data[column.name], column)[0]

@@ -1,5 +1,6 @@
 """`evaluate`: call the flow, and print its scores."""
 
+import sys
 from argparse import Namespace
 
 from sketchfill.cli.bars import progress_bars
@@ -13,6 +14,8 @@ from sketchfill.engine.wording import printable
 
 def evaluate(arguments: Namespace) -> None:
     hiding, settings = read_options(arguments, Hiding), read_options(arguments, Settings)
+    if settings.asks_model:
+        print(printable(settings.model_notice), file=sys.stderr)
     with orchestration(arguments.verbose) as server, progress_bars(not arguments.verbose):
         from sketchfill.cli.display import aligned
         from sketchfill.engine.evaluation.scores import HEADINGS
@@ -27,4 +30,6 @@ def evaluate(arguments: Namespace) -> None:
     for case in evaluation.cases:
         rows = [["Column", "Method", *HEADINGS], *([*map(printable, line)] for line in case.lines)]
         print(f"{case.title} ({evaluation.rows:,} rows)", *aligned(rows), "", sep="\n")
+    if evaluation.model:
+        print(f"Model {printable(str(evaluation.model))}")
     print(f"Plot  {printable(evaluation.page or '')}")

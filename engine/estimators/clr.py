@@ -10,7 +10,7 @@ from sketchfill.engine.estimators.predictors import correlation, weigh
 from sketchfill.engine.settings.estimates import EstimateSettings
 
 # Enough to make collinear and constant predictors harmless, too little to move a sound fit.
-RIDGE = 1e-9
+RIDGE = 1e-11
 
 
 class Regression(BaseModel, frozen=True):

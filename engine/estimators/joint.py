@@ -85,7 +85,8 @@ class Completion:
         mean = weights @ filled / weights.sum()
         centred = (filled - mean) * np.sqrt(weights)[:, None]
         covariance = centred.T @ centred / weights.sum() + self.unknown
-        shrinkage = max(SHRINKAGE * (len(mean) / len(filled)) ** 2, LEAST_SHRINKAGE)
+        # The same for any of the rows, since refinements learn to undo the bias that it brings.
+        shrinkage = max(SHRINKAGE * (len(mean) / len(self.filled)) ** 2, LEAST_SHRINKAGE)
         covariance += np.diag(shrinkage * np.maximum(covariance.diagonal(), 0.01))
         return Joint(mean=mean.tolist(), covariance=covariance.tolist())
 

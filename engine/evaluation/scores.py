@@ -12,6 +12,7 @@ from sketchfill.engine.columns import Kind
 from sketchfill.engine.estimators.finish import rmse
 from sketchfill.engine.evaluation.hiding import Hidden
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.model_use import ModelUse
 from sketchfill.engine.settings.hiding import Mechanism
 
 HEADINGS = ("Filled", "Accuracy", "FindAccuracy", "RMSE", "MAE", "R²", "Time")
@@ -112,17 +113,18 @@ class Evaluation(BaseModel, frozen=True):
     rows: int
     """Of the table, or of the sample that stands for a large one."""
     cases: tuple[Case, ...]
+    model: ModelUse | None = None
     page: str | None = None
 
     @classmethod
-    def of(cls, source: str, rows: int, scores: Sequence[Score]) -> Self:
+    def of(cls, source: str, rows: int, scores: Sequence[Score], model: ModelUse | None) -> Self:
         cases = []
         for (mechanism, share), group in groupby(scores, lambda s: (s.mechanism, s.share)):
             own = list(group)
             methods = dict.fromkeys(score.method for score in own)
             own += [Score.overall([s for s in own if s.method == method]) for method in methods]
             cases.append(Case(mechanism=mechanism, share=share, scores=tuple(own)))
-        return cls(source=source, rows=rows, cases=tuple(cases))
+        return cls(source=source, rows=rows, cases=tuple(cases), model=model)
 
     def without(self, private: Collection[str]) -> Self:
         shown = [

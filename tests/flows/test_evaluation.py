@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from threading import Thread
 
 import numpy as np
 import pandas as pd
@@ -87,3 +89,43 @@ def test_wrong_options_write_nothing(prefect_server, invoices, tmp_path, page, o
     with pytest.raises(InputError, match=words):
         evaluate_table(source, tmp_path / page, settings=Settings(**options))
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+class KnowsOneFormula(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["Content-Length"]))
+        message = {"content": "```python\nnet = qty * price\n```"}
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"choices": [{"message": message}]}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def model():
+    with HTTPServer(("127.0.0.1", 0), KnowsOneFormula) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        address = f"http://127.0.0.1:{server.server_port}/v1"
+        yield {"model": "m", "base_url": address, "columns": ["net", "tax"], "retry_limit": 0}
+        server.shutdown()
+
+
+def test_a_model_is_scored_with_no_search_and_no_estimates(
+    prefect_server, invoices, model, tmp_path
+):
+    source = invoices().save(tmp_path / "in.parquet")
+    (case,) = evaluate_table(source, tmp_path / "p.html", settings=Settings(**model)).cases
+    own = [(s.column, s.filled, s.find_accuracy) for s in case.scores if s.method == "model"]
+    assert own == [("net", 1, 1), ("tax", 0, None), (None, 0.5, 1)]
+    assert "for 'tax'" in (tmp_path / "p.html.model.txt").read_text(encoding="utf-8")
+
+
+def test_one_limit_holds_for_all_columns(prefect_server, invoices, model, tmp_path):
+    source = invoices().save(tmp_path / "in.parquet")
+    evaluation = evaluate_table(source, settings=Settings(**model, max_calls=5))
+    assert evaluation.model.calls == 5
+    assert "limit of 5 calls" in evaluation.model.stopped
+    assert {score.column for score in evaluation.cases[0].scores} == {"net", None}
