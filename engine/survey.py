@@ -9,6 +9,7 @@ import pyarrow as pa
 from sketchfill.engine.columns import Column, Kind
 from sketchfill.engine.errors import InputError, unknown
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.limits import check_width
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.precision import Precision
 from sketchfill.engine.profile import profile
@@ -40,6 +41,7 @@ class Survey:
 def check_fit(source: Source, settings: Settings, saved: Plan | None) -> None:
     """Refuse options, or a plan, that name a column which the table lacks."""
     present = source.schema.names
+    check_width(len(present))
     for name in (*settings.columns, *settings.keep, *settings.private, *settings.tolerance):
         if name not in present:
             raise InputError(unknown("column", name, present))

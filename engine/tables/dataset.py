@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from sketchfill.engine.errors import InputError, SketchFillError
 from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.csv.file import CsvFile
 from sketchfill.engine.tables.folders import partition_keys, table_files
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.history import Preceded
@@ -70,6 +71,11 @@ class Dataset:
     @property
     def edges(self) -> list[int]:
         return sorted({part.start + edge for part in self.parts for edge in part.file.edges})
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        files = (part.file for part in self.parts if isinstance(part.file, CsvFile))
+        return tuple(dict.fromkeys(note for file in files for note in file.notes))
 
     def holes(self) -> dict[str, int]:
         return self._holes

@@ -7,6 +7,10 @@ import pyarrow as pa
 
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.csv.file import open_csv
+from sketchfill.engine.tables.csv.text import suffixes
+from sketchfill.engine.tables.csv.typed import typed
+from sketchfill.engine.tables.csv.writer import inspect_csv, write_csv
 from sketchfill.engine.tables.overlay import Audit, Overlay
 from sketchfill.engine.tables.parquet.file import ParquetFile
 from sketchfill.engine.tables.parquet.writer import inspect_parquet, write_parquet
@@ -20,26 +24,40 @@ class Format:
     open: Callable[[Place, Settings], File]
     write: Callable[[File, Overlay, pa.NativeFile, str], Audit]
     """Stream a file, with its patches laid on, into the sink that will have this name."""
-    inspect: Callable[[Place, File, Overlay], tuple[int, bool]]
+    inspect: Callable[[Place, File, Overlay, str], tuple[int, bool]]
     """Open what was written: how many rows it has, and whether its columns are the right ones."""
 
 
 PARQUET = Format(
     (".parquet", ".parq", ".pq"),
     lambda place, settings: ParquetFile.open(place),
-    lambda file, overlay, sink, name: write_parquet(file, overlay, sink),
-    inspect_parquet,
+    lambda file, overlay, sink, name: write_parquet(*typed(file, overlay), sink),
+    lambda written, file, overlay, name: inspect_parquet(written, *typed(file, overlay)),
 )
-FORMATS = (PARQUET,)
-FOREIGN = (".xlsx", ".xls", ".ods", ".json", ".jsonl", ".orc", ".avro", ".feather", ".arrow")
+CSV = Format(suffixes(".csv", ".tsv"), open_csv, write_csv, inspect_csv)
+FORMATS = (PARQUET, CSV)
+# A file of such a name is a table if it is asked for, but not for lying in a table's folder.
+TEXT = suffixes(".txt", ".tab", ".psv", ".dat")
+FOREIGN = {
+    "a spreadsheet": suffixes(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"),
+    "JSON": suffixes(".json", ".jsonl", ".ndjson", ".geojson"),
+    "a document": suffixes(".xml", ".html", ".htm", ".pdf", ".docx"),
+    "an archive": suffixes(".zip", ".7z", ".rar", ".tar", ".tgz", ".lz4", ".br"),
+    "a database": suffixes(".db", ".sqlite", ".sqlite3", ".duckdb", ".mdb", ".accdb", ".sql"),
+    "a statistics package's file": suffixes(".dta", ".sav", ".sas7bdat", ".xpt", ".rds", ".rdata"),
+    "Arrow": suffixes(".arrow", ".arrows", ".feather", ".ipc"),
+    "ORC": suffixes(".orc"),
+    "Avro": suffixes(".avro"),
+    "HDF5": suffixes(".h5", ".hdf5"),
+    "a pickle": suffixes(".pkl", ".pickle"),
+}
 
 
 def format_of(name: str) -> Format:
     """The format that a file's name gives. Hive and others write Parquet with no suffix."""
-    for known in FORMATS:
-        if name.lower().endswith(known.suffixes):
-            return known
-    if name.lower().endswith(FOREIGN):
-        offered = " and ".join(known.suffixes[0] for known in FORMATS)
-        raise InputError(f"{name} is in a format that is not supported. Use {offered} files.")
+    if name.lower().endswith((*CSV.suffixes, *TEXT)):
+        return CSV
+    for what, endings in FOREIGN.items():
+        if name.lower().endswith(endings):
+            raise InputError(f"{name} is {what}, which is not supported. Use Parquet, CSV or TSV.")
     return PARQUET

@@ -1,7 +1,7 @@
 """Laying patches on Arrow columns, and checking that nothing else changed."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -51,6 +51,9 @@ class Overlay:
                 fields.append(pa.field(mark_of(field.name), pa.string()))
         return pa.schema(fields, before.metadata)
 
+    def mapped(self, change: Callable[[Patch], Patch]) -> Self:
+        return replace(self, patches=lambda start, stop: [*map(change, self.patches(start, stop))])
+
     def lay(self, table: pa.Table, start: int) -> tuple[pa.Table, Audit]:
         """Patch the rows that begin at `start`, in whichever columns the table has."""
         schema, audit = self.schema(table.schema), Audit(rows=len(table))
@@ -62,7 +65,7 @@ class Overlay:
             columns[name] = patched(before, own)
             audit += compare(before, columns[name])
             if self.mark:
-                columns[mark_of(name)] = _marks(len(table), own)
+                columns[mark_of(name)] = marks(len(table), own)
         return pa.table([columns[name] for name in schema.names], schema=schema), audit
 
 
@@ -82,13 +85,18 @@ def fill_types(patches: Iterable[Patch]) -> dict[str, pa.DataType]:
 
 def patched(cells: Cells, patches: Sequence[Patch]) -> Cells:
     """The cells with the values of these patches in place."""
+    fills = fills_of(patches)
+    return _replaced(contiguous(cells), *fills) if fills else cells
+
+
+def fills_of(patches: Sequence[Patch]) -> tuple[Ints, pa.Array] | None:
+    """The rows that one column's patches fill, ascending, and their values."""
     fills = [(patch.rows, patch.values) for patch in patches if patch.values is not None]
     if not fills:
-        return cells
+        return None
     rows = np.concatenate([rows for rows, _ in fills])
     order = np.argsort(rows, kind="stable")
-    values = pa.concat_arrays([values for _, values in fills]).take(order)
-    return _replaced(contiguous(cells), rows, values)
+    return rows[order], pa.concat_arrays([values for _, values in fills]).take(order)
 
 
 def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
@@ -105,7 +113,7 @@ def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
     return typed(pc.replace_with_mask(raw(cells), mask, raw(values.cast(kind))), kind)
 
 
-def _marks(length: int, patches: Sequence[Patch]) -> pa.Array:
+def marks(length: int, patches: Sequence[Patch]) -> pa.Array:
     which = np.full(length, len(patches), dtype=np.int32)
     for index, patch in enumerate(patches):
         which[patch.rows] = index

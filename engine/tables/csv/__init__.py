@@ -1,0 +1,1 @@
+"""CSV and TSV files as people save them, given back with only their holes changed."""

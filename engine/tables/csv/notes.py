@@ -1,0 +1,39 @@
+"""What was decided in reading a file, with the option that decides otherwise. No cell is quoted."""
+
+from collections.abc import Iterator, Mapping
+
+from sketchfill.engine.tables.csv.numbers import NumberStyle
+from sketchfill.engine.tables.csv.scan import Scan
+from sketchfill.engine.tables.csv.styles import Style
+from sketchfill.engine.tables.csv.text import Text
+from sketchfill.engine.tables.csv.times import TimeStyle, order_of
+
+MOST_NAMES = 5
+
+
+def notes(text: Text, found: Scan, styles: Mapping[str, Style]) -> Iterator[str]:
+    if not text.encoding.startswith("utf"):
+        yield f"The text is read as {text.encoding} (--encoding)."
+    if not (header := found.layout.header):
+        yield "The first row is read as data, with no header (--header-row)."
+    elif header != range(1):
+        rows = (
+            f"row {header.stop}" if len(header) == 1 else f"rows {header.start + 1}-{header.stop}"
+        )
+        yield f"The header is {rows} (--header-row)."
+    if asides := sum(block.notes for block in found.blocks):
+        yield f"Rows that are totals or notes, and not data: {asides:,} (--footer-rows)."
+    worded = [n for n, style in styles.items() if isinstance(style, NumberStyle) and style.unread]
+    if worded:
+        yield (
+            f"Texts among the numbers of {_listed(worded)} are kept, and no formula reads them "
+            "(--missing makes one a hole)."
+        )
+    for name, style in styles.items():
+        if isinstance(style, TimeStyle) and not style.lossless:
+            yield f"The dates of {name!r} are read as {order_of(style.spelling)} (--date-order)."
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - MOST_NAMES} more" if len(names) > MOST_NAMES else ""
+    return ", ".join(map(repr, names[:MOST_NAMES])) + more

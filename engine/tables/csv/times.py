@@ -1,0 +1,91 @@
+"""Dates and times as a column spells them."""
+
+import re
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+DATE = re.compile(
+    r"(?P<first>\d{1,2}|\d{4}|[A-Za-z]{3,9})(?P<gap>[-/. ])(?P<second>\d{1,2}|[A-Za-z]{3,9})"
+    r"(?P<later_gap>(?P=gap)|, )(?P<third>\d{1,2}|\d{4})"
+    r"(?:(?P<pause>,? |T)\d{1,2}:\d\d(?P<seconds>:\d\d)?(?P<noon> ?[AaPp][Mm])?)?",
+    re.ASCII,
+)
+ORDERS = ("mdy", "dmy", "ymd")
+
+
+def order_of(spelling: str) -> str:
+    """
+    >>> order_of("%b %d, %Y %H:%M")
+    'mdy'
+    """
+    return "".join(re.findall("%([dmbByY])", spelling)).lower().replace("b", "m")
+
+
+def spellings_of(texts: pa.Array, holes: Collection[str]) -> frozenset[str]:
+    """The formats in which all of these texts are dates, but for the holes."""
+    held = pc.invert(pc.is_in(texts, pa.array(holes)))
+    possible = [*_guesses(texts[pc.index(held, True).as_py()].as_py())]
+    distinct = pc.unique(texts.filter(held)) if possible else texts
+    # The first few rule out most formats at little cost.
+    for some in (distinct[:100], distinct[100:]):
+        possible = [each for each in possible if not _parsed(some, each).null_count]
+    return frozenset(possible)
+
+
+def _guesses(text: str) -> Iterator[str]:
+    if not (found := DATE.fullmatch(text)):
+        return
+    clock = ""
+    if found["pause"]:
+        noon = re.sub(r"\w+", "%p", found["noon"] or "")
+        clock = f"{found['pause']}{'%I' if noon else '%H'}:%M{':%S' * bool(found['seconds'])}{noon}"
+    for order in ORDERS:
+        pieces = dict(zip(order, found.group("first", "second", "third"), strict=True))
+        year = {4: "%Y", 2: "%y"}.get(len(pieces["y"]))
+        if year and (pieces["y"] + pieces["d"]).isdigit() and len(pieces["d"]) <= 2:
+            for month in ("%m",) if pieces["m"].isdigit() else ("%b", "%B"):
+                first, second, third = ({"d": "%d", "m": month, "y": year}[part] for part in order)
+                yield f"{first}{found['gap']}{second}{found['later_gap']}{third}{clock}"
+
+
+def _parsed(texts: pa.Array, spelling: str) -> pa.Array:
+    # Arrow's own parser takes the 30th of February.
+    moments = pd.to_datetime(texts.to_numpy(zero_copy_only=False), format=spelling, errors="coerce")
+    return pa.array(moments.as_unit("ms"))
+
+
+@dataclass(frozen=True)
+class TimeStyle:
+    spelling: str
+    bare: frozenset[int]
+    """The numbers of a cell, counted from 0, that are written without a leading zero."""
+    capitals: bool
+    lossless: bool
+    """False where the century or the order of day and month is a guess."""
+
+    @classmethod
+    def of(cls, spelling: str, shapes: Collection[str], certain: bool) -> Self:
+        numbers = (enumerate(re.findall("[09]+", shape)) for shape in shapes)
+        bare = frozenset(place for found in numbers for place, digits in found if len(digits) == 1)
+        capitals = all(shape == shape.upper() for shape in shapes)
+        return cls(spelling, bare, capitals, certain and "%Y" in spelling)
+
+    @property
+    def type(self) -> pa.DataType:
+        return pa.timestamp("ms") if "%M" in self.spelling else pa.date32()
+
+    def read(self, texts: pa.Array) -> pa.Array:
+        coded = texts.dictionary_encode()
+        return _parsed(coded.dictionary, self.spelling).cast(self.type).take(coded.indices)
+
+    def write(self, values: pa.Array) -> pa.Array:
+        seconds = pc.round_temporal(values.cast(pa.timestamp("ms")), unit="second")
+        texts = pc.strftime(seconds.cast(pa.timestamp("s")), self.spelling)
+        for place in self.bare:
+            texts = pc.replace_substring_regex(texts, rf"^(\D*(?:\d+\D+){{{place}}})0(\d)", r"\1\2")
+        return pc.ascii_upper(texts) if self.capitals else texts
