@@ -18,6 +18,7 @@ from sketchfill.engine.settings.reading import validated
 from sketchfill.engine.summary import Summary, check_unfilled, summarize
 from sketchfill.engine.survey import survey
 from sketchfill.engine.tables.memory import InMemory, fill_in_memory, in_memory
+from sketchfill.sketches.model.consultation import Consultation
 from sketchfill.sketches.planning import recheck, seek
 
 
@@ -30,6 +31,8 @@ class Result:
     plan: Plan = field(repr=False)
     summary: Summary
     _in_force: Plan = field(repr=False)
+    transcript: str = field(default="", repr=False)
+    """All that was sent to a model, and its replies."""
 
     @property
     def function(self) -> str:
@@ -74,15 +77,17 @@ def fill(
     revision = Revision.of(looked, saved)
     if revision.known:
         revision = recheck(revision, sample, settings)
+    model = Consultation(settings, sample)
     if learn:
-        revision = seek(revision, sample, settings)
+        revision = seek(revision, sample, settings, consultation=model)
     revision = with_estimators(revision, settings, learn)
 
     filled = fill_in_memory(source, revision.plan, looked.names, settings)
     summary = summarize(revision, filled.tallies)
     check_unfilled(summary, settings)
     kept = revision.lasting if learn else revision.saved
-    return Result(filled.data, filled.cells, kept, summary, revision.plan)
+    sent = model.line.transcript if model.line else ""
+    return Result(filled.data, filled.cells, kept, summary, revision.plan, sent)
 
 
 def _settings(source: InMemory, settings: Settings | None, options: dict[str, Any]) -> Settings:

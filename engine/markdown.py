@@ -15,6 +15,8 @@ def rules_markdown(summary: Summary) -> str:
         lines += [f"  Status: {rule.standing}.", ""]
     if not summary.rules:
         lines += ["No rule was found.", ""]
+    if summary.model:
+        lines += [f"Model: {code_span(str(summary.model))}", ""]
     if summary.changes:
         sides = [(code_span(c.old), code_span(c.new) if c.new else "none") for c in summary.changes]
         lines += ["## Rules that stopped holding", "", *markdown_table(("Old", "New"), sides), ""]

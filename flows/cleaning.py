@@ -12,6 +12,7 @@ from sketchfill.flows.parameters import DEFAULTS, scheduled_day
 from sketchfill.flows.review import reviewed
 from sketchfill.sketches.planning import seek
 from sketchfill.tasks.deriving import derive
+from sketchfill.tasks.model import consulting
 from sketchfill.tasks.planning import fit_clr, profile, recheck, sample_and_mask
 from sketchfill.tasks.reporting import announce_drift, gate_watched, leave_artifacts, report
 
@@ -70,7 +71,8 @@ def _plan(run: Run, review: bool = False) -> Revision:
     if revision.known:
         revision = recheck(revision, sample, run.settings)
     if run.learn:
-        revision = seek(revision, sample, run.settings, derive)
+        with consulting(run, sample) as model:
+            revision = seek(revision, sample, run.settings, derive, model)
     announce_drift(revision, run)
     if review:
         revision = reviewed(revision, run)

@@ -1,5 +1,6 @@
 """`run`, `discover` and `apply`: each calls one flow, and prints its summary."""
 
+import sys
 from argparse import Namespace
 from datetime import UTC, datetime
 from functools import partial
@@ -11,6 +12,7 @@ from sketchfill.cli.process import orchestration
 from sketchfill.engine.dates import day_of
 from sketchfill.engine.progress import advance
 from sketchfill.engine.settings import Settings
+from sketchfill.engine.wording import printable
 
 
 def run(arguments: Namespace) -> None:
@@ -29,6 +31,8 @@ def _call(flow: str, arguments: Namespace, **own: Any) -> None:
     settings, source, plan = read_options(arguments, Settings), arguments.source, arguments.plan
     today = day_of(datetime.now(UTC), arguments.timezone)
     day = arguments.date or today
+    if settings.asks_model and flow != "apply_plan":
+        print(printable(settings.model_notice), file=sys.stderr)
     with orchestration(arguments.verbose) as server, progress_bars(not arguments.verbose) as bars:
         from sketchfill import flows
         from sketchfill.cli.display import describe

@@ -47,8 +47,8 @@ def _defaults(arguments: Namespace) -> dict[str, Any]:
     if arguments.cron and not (arguments.source and arguments.output):
         raise InputError("--cron needs an INPUT and an --output to run on.")
     settings = read_options(arguments, Settings).model_dump(mode="json")
-    if settings["history"]:
-        settings["history"] = _absolute(settings["history"])
+    for name in ("history", "meta_sketch"):
+        settings[name] = settings[name] and _absolute(settings[name])
     paths = {name: getattr(arguments, name) for name in ("source", "output", "plan")}
     return {
         **{name: _absolute(path) for name, path in paths.items() if path},

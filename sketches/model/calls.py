@@ -1,0 +1,68 @@
+"""One call to a model: who makes it, and the ways in which it can go wrong."""
+
+import os
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+from pydantic import SecretStr
+
+from sketchfill.engine.errors import InputError, SketchFillError
+from sketchfill.engine.settings.model import ModelSettings
+
+
+class Role(StrEnum):
+    GREETING = "greet model"
+    SKETCHER = "Domain-Sketch Generator"
+    CODER = "Code Generator"
+    REFLECTOR = "Reflector"
+    SUMMARIZER = "Summarizer"
+
+
+@dataclass(frozen=True)
+class Request:
+    role: Role
+    instructions: str
+    question: str
+    column: str | None = None
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    fault: str | None = None
+    """Why the reply is of no use, such as a refusal."""
+    prompt_tokens: int | None = None
+    reply_tokens: int | None = None
+
+
+class PassingFaultError(SketchFillError):
+    """A time-out, a 429 or a 5xx: the same call may work in a moment."""
+
+    def __init__(self, message: str, wait: float = 0) -> None:
+        super().__init__(message)
+        self.wait = wait
+
+
+class ModelGoneError(SketchFillError):
+    """The model can be asked no more in this run, which goes on without it."""
+
+
+Persist = Callable[[Role, Callable[[], Reply], Sequence[float]], Reply]
+"""Make a role's call, and repeat it after each of the waits while it meets a passing fault."""
+
+
+def persist(_role: Role, call: Callable[[], Reply], waits: Sequence[float]) -> Reply:
+    for wait in waits:
+        try:
+            return call()
+        except PassingFaultError:
+            time.sleep(wait)
+    return call()
+
+
+def key_from_environment(settings: ModelSettings) -> SecretStr:
+    if settings.key_block:
+        raise InputError("Only a flow can read a Secret block. Here, set OPENAI_API_KEY.")
+    return SecretStr(os.environ.get("OPENAI_API_KEY", ""))

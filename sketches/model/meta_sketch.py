@@ -1,0 +1,25 @@
+"""Read the user's own Meta-Sketch."""
+
+import os
+
+from sketchfill.engine.errors import InputError
+from sketchfill.engine.tables.place import Place
+
+MOST_BYTES = 20_000
+
+
+def read_meta_sketch(path: str) -> str:
+    try:
+        with Place.of(path).open() as file:
+            data: bytes = file.read(MOST_BYTES + 1)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"Cannot read the Meta-Sketch {path}: {cause}.") from None
+    if len(data) > MOST_BYTES:
+        raise InputError(f"The Meta-Sketch {path} is longer than {MOST_BYTES:,} bytes.")
+    text = data.decode("utf-8-sig", errors="replace")
+    if {*text} & {"\0", "\N{REPLACEMENT CHARACTER}"}:
+        raise InputError(f"The Meta-Sketch {path} is not UTF-8 text. Save it as UTF-8.")
+    if not text.strip():
+        raise InputError(f"The Meta-Sketch {path} is empty.")
+    return "\n".join(text.strip().splitlines())

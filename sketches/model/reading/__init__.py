@@ -1,0 +1,1 @@
+"""Read the code that a model writes, without running any of it."""
