@@ -38,4 +38,5 @@ def deployments(
         return cast(RunnerDeployment, deployment)
 
     cleaning = deployed(clean_table, schedule) if schedule else deployed(clean_table)
-    return [cleaning, *map(deployed, (discover_rules, apply_plan, evaluate_table))]
+    others: list[Flow[..., Any]] = [discover_rules, apply_plan, evaluate_table]
+    return [cleaning, *map(deployed, others)]

@@ -16,21 +16,22 @@ def with_estimators(revision: Revision, settings: Settings, learn: bool = True) 
         reused = revision.with_plan(estimators=plan.estimators.row_by_row())
     if not learn and settings.estimate != "never":
         return reused
-    # An estimate would only imitate the rule that nobody has approved yet.
-    waiting = solved(plan.holding("waiting")) - solved(plan.rules)
+    # An estimate would only imitate a rule that nobody has approved, or that has just lapsed.
+    doubtful = (*plan.holding("waiting"), *plan.holding("lapsed"))
+    barred = solved(doubtful) - solved(revision.lasting.rules)
     # A column with no formula may have its holes outside the sample, or in a later table.
     unruled = {name for name in survey.names if name in plan.unexplained}
     derived, left = holes_left(survey.frame, plan.rules, survey.names)
-    gaps = {*left, *unruled} - waiting
+    gaps = {*left, *unruled} - barred
     own = settings.model_dump(include={*EstimateSettings.model_fields})
     fitting = Fitting(rows=len(survey.frame), settings=EstimateSettings(**own))
     fitted = {*plan.estimators.order} & plan.columns.keys()
     if (
         fitted
-        and fitted.isdisjoint(waiting)
+        and fitted.isdisjoint(barred)
         and fitting.settings == plan.fitting.settings
         and (gaps <= fitted or 2 * fitting.rows < plan.fitting.rows)
     ):
         return reused
-    estimators = fit_estimators(derived, sorted(gaps | fitted - waiting), settings, plan.rules)
+    estimators = fit_estimators(derived, sorted(gaps | fitted - barred), settings, plan.rules)
     return revision.with_plan(estimators=estimators, fitting=fitting)

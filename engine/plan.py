@@ -85,7 +85,7 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
     def _substance(self) -> tuple[object, ...]:
         held = {(held.status, fingerprint(held.rule)) for held in self.held}
         return (
-            {*map(fingerprint, self.rules)},
+            {(fingerprint(rule), rule.exact) for rule in self.rules},
             held,
             {*self.approvals},
             {*self.columns},

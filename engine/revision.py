@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from sketchfill.engine.estimators import Estimators
 from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.model_use import ModelUse
 from sketchfill.engine.plan import Effort, Held, Plan
 from sketchfill.engine.rules.agreement import compare
-from sketchfill.engine.rules.rule import Rule
+from sketchfill.engine.rules.rule import Evidence, Rule
 from sketchfill.engine.survey import Survey
 
 # A search that failed on this many rows would fail on more.
@@ -35,6 +36,7 @@ class Revision:
     searched: tuple[str, ...] = ()
     refused: dict[str, str] = field(default_factory=dict)
     """Why each of these formulas of the user's failed."""
+    model_use: ModelUse | None = None
 
     @classmethod
     def of(cls, survey: Survey, saved: Plan | None, review: bool = False) -> Self:
@@ -62,16 +64,18 @@ class Revision:
     @property
     def lasting(self) -> Plan:
         """The plan to keep: its rules as they were proved, not as narrowed to this one table."""
-        proved = {rule.formula: rule for rule in self.known}
-        rules = tuple(proved.get(rule.formula, rule) for rule in self.plan.rules)
+        proved = {_proof(rule): rule for rule in self.known}
+        lapsed = self.plan.holding("lapsed")
+        stand_ins = [new for old, new in self.changes if old in lapsed]
+        rules = tuple(proved.get(_proof(r), r) for r in self.plan.rules if r not in stand_ins)
         held = tuple(
-            Held(status=each.status, rule=proved.get(each.rule.formula, each.rule))
+            Held(status=each.status, rule=proved.get(_proof(each.rule), each.rule))
             for each in self.plan.held
         )
         return self.plan.model_copy(update={"rules": rules, "held": held})
 
     def is_new(self, rule: Rule) -> bool:
-        return rule.formula not in _formulas(self.saved.rules)
+        return not _among(rule, self.saved.rules)
 
     @property
     def changes(self) -> Iterator[tuple[Rule, Rule | None]]:
@@ -83,13 +87,12 @@ class Revision:
     def sorted_out(self, holding: Sequence[Rule], broken: Sequence[Rule]) -> Self:
         """Put each rule in force, or hold it back."""
         rejected, lapsed = self.saved.holding("rejected"), self.saved.holding("lapsed")
-        trusted = _formulas((*self.saved.rules, *lapsed))
-        broken = [rule for rule in broken if rule.formula in trusted]
+        broken = [rule for rule in broken if _among(rule, (*self.saved.rules, *lapsed))]
         rules, held = [], [Held(status="rejected", rule=rule) for rule in rejected]
         for rule in holding:
-            if rule.formula in _formulas(rejected):
+            if any(rule.formula == other.formula for other in rejected):
                 continue
-            if rule.formula in _formulas(lapsed) and not self._borne_out(rule):
+            if _among(rule, lapsed) and not self._borne_out(rule):
                 held.append(Held(status="lapsed", rule=rule))
             elif self.review and not self.saved.approves(rule):
                 held.append(Held(status="waiting", rule=rule))
@@ -97,12 +100,23 @@ class Revision:
                 rules.append(rule)
         # A broken rule is remembered until another takes over: it may hold again tomorrow.
         fresh = [rule for rule in rules if self.is_new(rule)]
-        held += [Held(status="lapsed", rule=old) for old in broken if not _successor(old, fresh)]
+        held += [
+            Held(status="lapsed", rule=old) for old in broken if not self._replaced(old, fresh)
+        ]
         revised = self.with_plan(rules=tuple(rules), held=tuple(held))
         if not all(map(self.is_new, broken)) or any(rule.lapses for rule in rules):
             # Estimators that were fitted while a rule held have learnt that rule.
             revised = revised.with_plan(estimators=Estimators())
         return replace(revised, broken=tuple(broken))
+
+    def _replaced(self, old: Rule, fresh: Sequence[Rule]) -> bool:
+        """An approximate rule only stands in for an exact one, until that is given up."""
+        new = _successor(old, fresh)
+        return new is not None and (new.exact or not old.exact or self._hopeless(old))
+
+    def _hopeless(self, old: Rule) -> bool:
+        """Whether a rule had lapsed before this table, and ample rows break it again."""
+        return self.is_new(old) and self.survey.observed(old.column) >= AMPLE_ROWS
 
     def _borne_out(self, rule: Rule) -> bool:
         """A rule that has lapsed needs more than the absence of misses to come back."""
@@ -123,13 +137,11 @@ class Revision:
     def after_search(self, names: Iterable[str], proposers: tuple[str, ...]) -> Self:
         """Record each search that found no rule for its column."""
         plan, observed, names = self.plan, self.survey.observed, tuple(names)
-        standing = (*plan.rules, *plan.holding("waiting"))
-        found = {rule.column for rule in standing}
+        found = {rule.column for rule in (*plan.rules, *plan.holding("waiting"))}
         vain = {name for name in names if name not in found}
         # A rule that has just lapsed is sought again in each table, until ample rows fail too.
-        lapsed = solved(self.saved.holding("lapsed")) - solved(standing)
-        hopeless = {name for name in vain & lapsed if observed(name) >= AMPLE_ROWS}
-        held = tuple(h for h in plan.held if h.status != "lapsed" or not h.rule.names & hopeless)
+        given_up = [old for old, new in self.changes if new is None and self._hopeless(old)]
+        held = tuple(h for h in plan.held if h.rule not in given_up or not h.rule.names & vain)
         vain -= solved(h.rule for h in held if h.status == "lapsed")
         efforts = {name: effort for name, effort in plan.searched.items() if name not in found}
         efforts |= {name: Effort(rows=observed(name), proposers=proposers) for name in vain}
@@ -147,8 +159,13 @@ class Revision:
         )
 
 
-def _formulas(rules: Iterable[Rule]) -> set[str]:
-    return {rule.formula for rule in rules}
+def _proof(rule: Rule) -> tuple[str, Evidence]:
+    """What a recheck leaves as it was. The same formula, proved anew, is another rule."""
+    return rule.formula, rule.evidence
+
+
+def _among(rule: Rule, rules: Iterable[Rule]) -> bool:
+    return _proof(rule) in map(_proof, rules)
 
 
 def solved(rules: Iterable[Rule]) -> set[str]:

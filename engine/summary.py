@@ -7,6 +7,8 @@ from typing import Literal, Self
 from pydantic import BaseModel
 
 from sketchfill.engine.errors import SketchFillError
+from sketchfill.engine.formula.show import quote
+from sketchfill.engine.model_use import ModelUse
 from sketchfill.engine.patches import Method
 from sketchfill.engine.revision import Revision
 from sketchfill.engine.rules.rule import Evidence, Rule
@@ -77,6 +79,8 @@ class Summary(BaseModel, frozen=True):
     side_folder: str | None = None
     plan: str | None = None
     rows: int
+    reading: tuple[str, ...] = ()
+    """What was decided in reading a CSV file, each with the option that decides otherwise."""
     rules: tuple[RuleSummary, ...] = ()
     changes: tuple[Change, ...] = ()
     unexplained: dict[str, str] = {}
@@ -84,6 +88,7 @@ class Summary(BaseModel, frozen=True):
     """Why each of these formulas of the user's failed, with rows where it did."""
     searched: tuple[str, ...] = ()
     """The columns for which this run sought a formula. Empty where the plan sufficed."""
+    model: ModelUse | None = None
     columns: tuple[ColumnSummary, ...] = ()
     validation: dict[str, bool] = {}
 
@@ -98,9 +103,10 @@ class Summary(BaseModel, frozen=True):
     def without(self, private: Collection[str]) -> Self:
         """The summary with nothing in it that could tell a value of these columns."""
         hidden = {rule.formula for rule in self.rules if {*rule.reads} & {*private}}
+        spellings = {*private, *(quote(name)[1:-1] for name in private)}
 
         def safe(text: str) -> str:
-            return WITHHELD if text in hidden or any(name in text for name in private) else text
+            return WITHHELD if text in hidden or any(name in text for name in spellings) else text
 
         def each(items: Sequence[BaseModel], *fields: str) -> tuple[BaseModel, ...]:
             return tuple(
@@ -121,6 +127,7 @@ class Summary(BaseModel, frozen=True):
         return self.model_copy(
             update={
                 "columns": columns,
+                "reading": tuple(note for note in self.reading if safe(note) == note),
                 "rules": rules,
                 "changes": changes,
                 "unexplained": unexplained,
@@ -150,7 +157,7 @@ def summarize(
         for rule, status in standing
     )
     changes = tuple(
-        Change(column=old.column, old=old.brief, new=new.brief if new else None)
+        Change(column=old.column, old=old.brief, new=_beside(old, new))
         for old, new in revision.changes
     )
     by_column = groupby(tallies, lambda tally: tally.column)
@@ -161,9 +168,16 @@ def summarize(
         unexplained={n: why for n, why in plan.unexplained.items() if n in revision.survey.names},
         refused=revision.refused,
         searched=revision.searched,
+        model=revision.model_use,
         columns=tuple(ColumnSummary.of(name, list(alike)) for name, alike in by_column),
         validation=dict(validation or {}),
     )
+
+
+def _beside(old: Rule, new: Rule | None) -> str | None:
+    if new is None:
+        return None
+    return new.brief + " (only approximately)" * (old.exact and not new.exact)
 
 
 def _status(rule: Rule, revision: Revision) -> Status:

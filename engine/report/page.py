@@ -52,7 +52,7 @@ class Section:
 
 def report_page(revision: Revision, summary: Summary, private: Collection[str] = ()) -> str:
     plan, frame, shown = revision.plan, revision.survey.frame, summary.without(private)
-    rules = {rule.brief: rule for rule in (*(held.rule for held in plan.held), *plan.rules)}
+    rules = {r.brief: r for r in (*plan.holding("rejected"), *plan.holding("waiting"), *plan.rules)}
     evaluator = Evaluator(frame)
     cards = [
         _card(each, rules[each.formula], evaluator)

@@ -45,7 +45,7 @@ def test_a_schedule_fires_and_cleans_the_days_file(server, background, invoices,
     for day in pd.date_range(today, periods=2):
         table.save(tmp_path / f"raw/{day:%Y%m%d}.parquet")
     line = f"raw/{{date:%Y%m%d}}.parquet -o clean/{{date}}.parquet --name fires --timezone {ZONE}"
-    every_ten_seconds = "*/10 * * * * *"
+    every_ten_seconds = "* * * * * */10"
     serve = ["sketchfill", "serve", *line.split(), "--cron", every_ten_seconds]
     with background(*serve, cwd=tmp_path):
         run = server.wait(server.deployment("clean_table/fires"), "COMPLETED")

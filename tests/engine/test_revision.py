@@ -20,12 +20,6 @@ def statuses(result):
     return {(rule.column, rule.status) for rule in result.summary.rules}
 
 
-def exact_and_wrong(table, result, column):
-    cells = result.cells
-    rows = cells[(cells["column"] == column) & (cells["method"] == "formula")]["row"]
-    return table.wrong(result.data.iloc[rows].reindex(result.data.index), column)
-
-
 @pytest.mark.parametrize("rows", [30, 400, 1200])
 @pytest.mark.parametrize("holes", [("net", "tax", "miles"), ("tax",), ("qty", "miles")])
 def test_an_unchanged_table_needs_no_search_and_changes_no_plan(invoices, plan, rows, holes):
@@ -63,7 +57,7 @@ def test_no_cell_is_filled_from_a_rule_that_lapses_partway(invoices, plan, start
     table = invoices(seed=4, rate=np.where(np.arange(400) < start, 0.08, 0.11))
     result = fill(table.dirty, plan=plan, update=update)
     assert result.summary.changes[0].column == "tax"
-    assert not exact_and_wrong(table, result, "tax")
+    assert not table.wrong(result.data, "tax")
     assert table.restored(result.data, "net")
 
 
@@ -89,6 +83,35 @@ def test_a_rule_outlasts_one_bad_night(invoices, plan):
     assert night(free, blind.plan, estimate="never").data["tax"].isna().sum() == 3
     good = night(table := invoices(seed=7), blind.plan)
     assert table.restored(good.data, "tax") and good.summary.searched == ()
+
+
+def mistyped(table):
+    return table.dirty.assign(
+        tax=table.dirty["tax"] + (table.dirty.index % 13 == 0) * table.dirty["qty"]
+    )
+
+
+def test_one_sloppy_night_does_not_cost_an_exact_rule(invoices, plan):
+    sloppy = night(mistyped(invoices(seed=6)), plan)
+    assert {column.name: column for column in sloppy.summary.columns}["tax"].approximate == 40
+    again = night(mistyped(invoices(seed=7)), sloppy.plan)
+    assert len(again.summary.changes) == 1 and not again.plan.differs_from(sloppy.plan)
+    assert night(invoices(seed=8), again.plan).summary.cells("formula") == 80
+
+
+def test_a_rule_that_stays_inexact_is_kept_as_approximate(invoices, plan):
+    for seed in range(3):
+        result = night(mistyped(invoices(800, seed)), plan)
+        plan = result.plan
+    assert result.summary.searched == result.summary.changes == plan.held == ()
+    assert {rule.column: rule.exact for rule in plan.rules} == {"net": True, "tax": False}
+
+
+def test_a_rule_about_one_tables_row_numbers_is_not_trusted_blindly(invoices, plan):
+    halfway = night(invoices(seed=4, rate=np.where(np.arange(400) < 200, 0.08, 0.11)), plan)
+    table = invoices(30, seed=5, rate=0.11, holes=())
+    result = night(table.dirty.assign(tax=np.nan), halfway.plan)
+    assert not table.wrong(result.data, "tax")
 
 
 def test_a_rule_that_is_gone_for_good_is_not_sought_for_ever(invoices, plan):
