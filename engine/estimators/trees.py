@@ -7,9 +7,9 @@ from pydantic import BaseModel, NonNegativeInt, model_validator
 
 from sketchfill.engine.arrays import Floats, Mask
 
-MOST_TREES = 24
-PATIENCE = 3
-RATE = 0.25
+MOST_TREES = 14
+PATIENCE = 2
+RATE = 0.33
 DEPTH = 12
 LEAVES = 48
 # The largest residuals are cut to this quantile, or one outlier would spoil its whole leaf.
