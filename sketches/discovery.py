@@ -7,13 +7,12 @@ import numpy as np
 
 from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.columns import Kind
-from sketchfill.engine.formula.tree import EMPTY, Call, Expr, calls, negated
+from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Ref, calls, negated
 from sketchfill.engine.rules.chain import Chain
-from sketchfill.engine.rules.lapses import lapsed
+from sketchfill.engine.rules.outcomes import open_holes
 from sketchfill.engine.rules.proof import recheck
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.sample import Sample
-from sketchfill.engine.rules.undefined import undefined
 from sketchfill.engine.settings import Settings
 from sketchfill.sketches import attempt
 from sketchfill.sketches.attempt import Accepted, Derive, Inquiry, Proposer
@@ -101,12 +100,17 @@ class _Discovery:
         self.chain.follow([rule])
 
     def gives(self, name: str) -> list[Rule]:
-        return [rule for rule in self.rules if any(d.column == name for d in rule.derivations)]
+        return [rule for rule in self.rules if rule.gives(name)]
 
     def explains(self, name: str) -> bool:
         """Whether a rule was made for the column, or gives it as well as a search could."""
         ways = (d for rule in self.rules for d in rule.derivations if d.column == name)
-        own = name in self.asked or any(rule.column == name for rule in self.rules)
+        zeros = (zero.args[0] for rule in self.rules for zero in calls(rule.expression, "coalesce"))
+        own = (
+            name in self.asked
+            or Ref(name) in zeros
+            or any(rule.column == name for rule in self.rules)
+        )
         return own or any(way.exact and way.sure_share >= 0.95 for way in ways)
 
     def outgrown(self, name: str) -> bool:
@@ -141,30 +145,24 @@ class _Discovery:
 
     def _wanted(self, name: str) -> Ints:
         """The holes still empty that have a value, and enough of their row to get it from."""
-        index = self.chain.left(name)
-        for blank, _ in list(undefined(self.chain.evaluator(), self.rules, name, index)):
-            index = np.where(blank, -1, index)
-        index = index[index >= 0]
+        index = open_holes(self.chain, self.rules, name)[0]
+        observed = np.flatnonzero(~self.sample.frame.holes(name))[::7]
         hopeful = np.zeros(len(index), dtype=bool)
         for rule in self.gives(name):
-            lacking = self._lacking(rule, name, index).sum(axis=0)
             # Blanks that come only together leave nothing in the row to go on.
-            narrow = self._lacking(rule, name, self._observed(name)).any(axis=0).mean() > 0.4
-            hopeful |= ((lacking <= 1) | narrow) & ~lapsed(rule, self.chain.evaluator().at(index))
+            narrow = self._lacking(rule, name, observed).any(axis=0).sum() > 0.4 * len(observed)
+            hopeful |= (self._lacking(rule, name, index).sum(axis=0) <= 1) | narrow
         return index[hopeful]
 
-    def _observed(self, name: str) -> Ints:
-        return np.append(np.flatnonzero(~self.sample.frame.holes(name))[::7], 0)
-
     def _lacking(self, rule: Rule, name: str, index: Ints) -> Mask:
-        frame, inputs = self.chain.frame, sorted(rule.names - {name})
+        frame, inputs = self.chain.frame, sorted(rule.tree.names - {name})
         lacking = [np.isnan(frame[other][index]) for other in inputs]
         return np.array(lacking, dtype=bool).reshape(len(inputs), len(index))
 
     def _blockers(self, name: str) -> list[str]:
         """The inputs whose own holes stand in the way, the worst first."""
         index, frame = self._wanted(name), self.chain.frame
-        inputs = sorted({other for rule in self.gives(name) for other in rule.names} - {name})
+        inputs = sorted({other for rule in self.gives(name) for other in rule.tree.names} - {name})
         counts = {other: int(np.isnan(frame[other][index]).sum()) for other in inputs}
         return sorted((other for other in inputs if counts[other]), key=lambda n: -counts[n])
 
@@ -187,7 +185,7 @@ class _Discovery:
             outcome = self.derive(inquiry, retries)
             if not isinstance(outcome, Accepted):
                 self.reasons[name] = f"no formula was found: {outcome.reason}"
-            elif all(derivation.column != name for derivation in outcome.rule.derivations):
+            elif not outcome.rule.gives(name):
                 self.reasons[name] = f"{outcome.rule.brief} holds, but cannot be solved for it"
             elif outcome.rule.formula in self.declined:
                 self.reasons[name] = "its formula was rejected in review"
@@ -208,9 +206,9 @@ class _Discovery:
             if scope:
                 study = study.on(study.pool[study.whole.at(study.pool).value(scope) == 1])
             known = self.declined | {rule.formula for rule in self.rules}
-            search = Search(study, known=known, scope=scope)
+            search = Search(study, known=known, scope=scope, picky=bool(without))
             # A second rule that only steps round another hole is worth only the quick rounds.
-            yield search, min(limit, 1) if without else limit
+            yield search, min(limit, 2) if without else limit
         consulted = self.consult and not further and self.settings.proposer in ("auto", "model")
         if consulted and self.consult and (proposer := self.consult(name, search)):
             yield proposer, limit

@@ -85,6 +85,12 @@ def coalesce(x: Floats, otherwise: Floats) -> Floats:
 
 
 @function(steady=True)
+def is_empty(x: Floats) -> Floats:
+    """Whether x is empty."""
+    return np.asarray(np.isnan(x), dtype=float)
+
+
+@function(steady=True)
 def lookup(table: dict[Any, float], *keys: Floats) -> Floats:
     """The table's entry for these keys, as in lookup({("tea", "L"): 3.5}, item, size)."""
     asked = np.broadcast_arrays(*map(np.atleast_1d, keys))

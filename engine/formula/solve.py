@@ -76,7 +76,9 @@ def solutions(formula: Formula, name: str) -> list[Expr]:
 
 def numeric_solution(formula: Formula, name: str, low: float, high: float) -> Expr | None:
     """The column as a root to be sought between two bounds, where algebra has no answer."""
-    if not _holds(formula.expr, Ref(name)) or windows(formula.expr) or calls(formula.expr, "root"):
+    opaque = calls(formula.expr, "root", "coalesce", "is_empty", "lookup")
+    unseen = any(node.function == "root" or Ref(name) in walk(node) for node in opaque)
+    if unseen or windows(formula.expr) or not _holds(formula.expr, Ref(name)):
         return None
     expr = substitute(_unrounded(formula.expr), Ref(name), UNKNOWN)
     return call("root", expr - Ref(formula.column), low, high)

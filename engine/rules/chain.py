@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 
 import numpy as np
@@ -16,9 +17,19 @@ from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import Derivation, Rule
 from sketchfill.engine.rules.scope import unlike
 
-# Why a fill is not exact, weakest doubt first.
-SURE, COARSE, UNLIKE, INEXACT, FED, BREAKS, ESTIMATED = range(7)
 NO_STEP = -1
+
+
+class Doubt(IntEnum):
+    """Why a fill is not exact, the weakest first."""
+
+    NONE = 0
+    COARSE = 1
+    INEXACT = 2
+    FED = 3
+    UNLIKE = 4
+    BREAKS = 5
+    ESTIMATED = 6
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +120,7 @@ class Chain:
         index = self.holes_of(name).index
         return index[np.isnan(self._values[name][index])]
 
-    def follow(self, rules: Sequence[Rule] = (), doubt: int = SURE) -> None:
+    def follow(self, rules: Sequence[Rule] = (), doubt: Doubt = Doubt.NONE) -> None:
         """Take on these rules too, and fill all that can be filled."""
         added = [s for s in steps(rules) if s.rule.names <= self._values.keys()]
         self.steps += added
@@ -120,28 +131,30 @@ class Chain:
                 index = self._next_to(step, self._apply(step, index, doubt))
             self._stale.discard(step)
 
-    def put(self, name: str, index: Ints, values: Floats, error: Floats, doubt: int) -> None:
-        """Fill cells from elsewhere."""
-        self._write(name, index, values, error, NO_STEP, np.full(len(index), doubt))
+    def put(self, name: str, index: Ints, values: Floats, error: Floats) -> None:
+        """Fill cells with estimates."""
+        self._write(name, index, values, error, NO_STEP, np.full(len(index), Doubt.ESTIMATED))
 
-    def _apply(self, step: Step, index: Ints, least_doubt: int) -> Ints:
+    def _apply(self, step: Step, index: Ints, least_doubt: Doubt) -> Ints:
         rule, derivation = step.rule, step.derivation
         index = index[~lapsed(rule, self.evaluator().at(index))] if rule.lapses else index
         rows = self.evaluator().at(index)
         restored = restore(rows, derivation.tree, rule.rounding, derivation.free)
         if not (filled := np.isfinite(restored.values)).any():
             return index[:0]
-        doubt = np.where(restored.sure, SURE, COARSE)
+        doubt = np.where(restored.sure, Doubt.NONE, Doubt.COARSE)
+        doubt[self._fed_by_doubt(step, rows)] = Doubt.FED
         if derivation.values:
-            doubt[~np.isin(restored.values, derivation.values)] = UNLIKE
-        doubt[self._fed_by_doubt(step, rows)] = FED
-        doubt = np.maximum(doubt, least_doubt if derivation.exact else max(least_doubt, INEXACT))
+            doubt[~np.isin(restored.values, derivation.values)] = Doubt.UNLIKE
+        doubt = np.maximum(
+            doubt, least_doubt if derivation.exact else max(least_doubt, Doubt.INEXACT)
+        )
         index, doubt, values = index[filled], doubt[filled], restored.values[filled]
         error = np.where(np.isfinite(restored.error), restored.error, derivation.slack)[filled]
         number = self.steps.index(step)
         self._write(step.column, index, values, error, number, doubt)
         if rule.gaps or rule.categories:
-            self.doubt(step.column, index[unlike(rule, self.evaluator().at(index))], UNLIKE)
+            self.doubt(step.column, index[unlike(rule, self.evaluator().at(index))], Doubt.UNLIKE)
         return index
 
     def _fed_by_doubt(self, step: Step, rows: Evaluator) -> Mask:
@@ -177,13 +190,13 @@ class Chain:
         place = np.searchsorted(holes.index, index)
         holes.step[place], holes.doubt[place] = step, doubt
         self._values[name][index], self.errors[name][index] = values, error
-        self._certain[name][index] = np.where(doubt == SURE, values, np.nan)
+        self._certain[name][index] = np.where(doubt == Doubt.NONE, values, np.nan)
         self._stale.update(step for step in self.steps if name in step.inputs)
         for over in list(self._arrangements):
             if any(name in names(key) for key in (*over.by, *over.order)):
                 del self._arrangements[over]
 
-    def doubt(self, name: str, index: Ints, doubt: int) -> None:
+    def doubt(self, name: str, index: Ints, doubt: Doubt) -> None:
         """Take the exact label from these fills."""
         holes = self.holes[name]
         place = np.searchsorted(holes.index, index)

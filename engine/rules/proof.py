@@ -12,6 +12,7 @@ from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.solve import numeric_solution, solutions
 from sketchfill.engine.formula.tree import Formula, Value, size
 from sketchfill.engine.rules.agreement import Agreement, close_match, compare
+from sketchfill.engine.rules.exclusions import unless_excluded
 from sketchfill.engine.rules.lapses import find_lapses
 from sketchfill.engine.rules.lookups import fit_lookups
 from sketchfill.engine.rules.restoring import restore
@@ -62,6 +63,7 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
         derivations=tuple(
             _derivations(sample, whole.at(index[:MOST_ROWS_SOLVED]), formula, rounding, exact)
         ),
+        seen_whole=sample.frame.blocks is None,
         lapses=find_lapses(whole, formula, agreement),
     )
 
@@ -70,7 +72,7 @@ def recheck(sample: Sample, rule: Rule) -> Rule | None:
     """The rule as it stands on this table, or None if it has stopped holding."""
     agreement = compare(whole := sample.evaluator(), rule.tree, rule.rounding)
     if not agreement.checked.any():
-        return rule.model_copy(update={"checked": False})
+        return rule.model_copy(update={"checked": False, "lapses": (), "seen_whole": False})
     lapses = find_lapses(whole, rule.tree, agreement)
     if _broken(rule, agreement) or any(lapse.misses >= 3 for lapse in lapses):
         return None
@@ -79,7 +81,8 @@ def recheck(sample: Sample, rule: Rule) -> Rule | None:
         name: dict.fromkeys(seen, True) | verdicts.get(name, {})
         for name, seen in rule.categories.items()
     }
-    return rule.model_copy(update={"categories": _held(categories), "lapses": lapses})
+    here = {"lapses": lapses, "checked": True, "seen_whole": sample.frame.blocks is None}
+    return rule.model_copy(update={"categories": _held(categories), **here})
 
 
 def _broken(rule: Rule, agreement: Agreement) -> bool:
@@ -108,9 +111,9 @@ def _derivations(
             if sought := numeric_solution(formula, name, float(low), float(known[-1] + margin)):
                 found, judged = [sought], rows.at(np.asarray(rows.index)[:MOST_ROWS_SOUGHT])
         for expr in found:
-            solved = Formula(name, expr)
+            solved = unless_excluded(sample, Formula(name, expr))
             if size(expr) < MOST_NODES and (
-                derivation := _judged(sample, judged, solved, rounding, exact, solved == formula)
+                derivation := _judged(sample, judged, solved, rounding, exact, expr == formula.expr)
             ):
                 yield derivation
 

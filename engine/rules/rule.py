@@ -113,6 +113,8 @@ class Rule(Stated, frozen=True):
     gaps: tuple[Gap, ...] = ()
     derivations: tuple[Derivation, ...] = ()
     lapses: tuple[Lapse, ...] = Field(default=(), exclude=True)
+    seen_whole: bool = Field(default=False, exclude=True)
+    """True if every row of the table at hand has been checked, so that no lapse is unknown."""
     checked: bool = Field(default=True, exclude=True)
     """False if the table at hand had no row to check the rule on."""
 
@@ -122,7 +124,11 @@ class Rule(Stated, frozen=True):
 
     @property
     def names(self) -> frozenset[str]:
-        return self.tree.names
+        """Every column that it reads."""
+        return self.tree.names.union(*(derivation.tree.names for derivation in self.derivations))
+
+    def gives(self, name: str) -> bool:
+        return any(derivation.column == name for derivation in self.derivations)
 
     @property
     def windows(self) -> tuple[Over, ...]:

@@ -4,20 +4,20 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.arrays import Mask
 from sketchfill.engine.formula.evaluate import Evaluator, reaches
 from sketchfill.engine.formula.show import show
-from sketchfill.engine.formula.tree import Call, Expr, Number, calls, rewrite, windows
+from sketchfill.engine.formula.tree import Call, Expr, Number, Ref, calls, rewrite, windows
 from sketchfill.engine.rules.rule import Rule
 
 
-def undefined(
-    evaluator: Evaluator, rules: Iterable[Rule], name: str, index: Ints
-) -> Iterator[tuple[Mask, str]]:
+def undefined(rows: Evaluator, rules: Iterable[Rule], name: str) -> Iterator[tuple[Mask, str]]:
     """Which of these holes are empty for a reason, and the reason."""
-    rows = evaluator.at(index)
     for rule in rules:
-        if rule.column != name or not rule.names <= evaluator.frame.values.keys():
+        if any(zero.args[0] == Ref(name) for zero in calls(rule.expression, "coalesce")):
+            zeroed = f"a blank counts as a value in the rule for {rule.column}"
+            yield np.ones(rows.size, dtype=bool), zeroed
+        if rule.column != name or not rule.names <= rows.frame.values.keys():
             continue
         for division in calls(rule.expression, "divide"):
             below = division.args[1]

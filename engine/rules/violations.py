@@ -9,7 +9,7 @@ from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator, reaches
 from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.agreement import compare
-from sketchfill.engine.rules.chain import BREAKS, SURE, Chain
+from sketchfill.engine.rules.chain import Chain, Doubt
 from sketchfill.engine.rules.rule import Rule
 
 
@@ -37,7 +37,7 @@ def violations(frame: Frame, rules: Iterable[Rule]) -> list[Violation]:
 def doubt_broken_rows(chain: Chain, rules: Sequence[Rule]) -> None:
     """Take the exact label from fills in a row that breaks a rule, or next to one in a window."""
     filled = {name: chain.holes[name] for name in chain.errors}
-    sure = {n: h.index[(h.doubt == SURE) & (h.step >= 0)] for n, h in filled.items()}
+    sure = {n: h.index[(h.doubt == Doubt.NONE) & (h.step >= 0)] for n, h in filled.items()}
     if not any(map(len, sure.values())):
         return
     whole, broken = chain.evaluator(certain=True), np.zeros(len(chain.observed), dtype=bool)
@@ -58,7 +58,7 @@ def doubt_broken_rows(chain: Chain, rules: Sequence[Rule]) -> None:
             theirs = holes.index[np.isin(holes.step, own)]
             shaken.append((name, theirs[_shaken(chain, whole, rule, name, missed)[theirs]]))
     for name, doubtful in [*shaken, *((n, places[broken[places]]) for n, places in sure.items())]:
-        chain.doubt(name, doubtful, BREAKS)
+        chain.doubt(name, doubtful, Doubt.BREAKS)
 
 
 def _shaken(chain: Chain, whole: Evaluator, rule: Rule, name: str, missed: Mask) -> Mask:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from sketchfill.engine.formula.tree import Expr, Formula
 from sketchfill.sketches.families.bands import bands
-from sketchfill.sketches.families.cases import cases
+from sketchfill.sketches.families.cases import cases, cases_by_kind
+from sketchfill.sketches.families.composed import accumulated, on_windows
 from sketchfill.sketches.families.curves import curves
 from sketchfill.sketches.families.groups import groups
 from sketchfill.sketches.families.lags import lags
@@ -27,5 +28,5 @@ ROUNDS: tuple[tuple[Family, ...], ...] = (
     (sums, times, curves, products),
     (bands, groups, lags, lookups, ranks),
     (mixed_forms, ratios, known_shapes, rolling_windows, known_series),
-    (cases, turned_round, lookups_by_amount),
+    (cases_by_kind, cases, accumulated, on_windows, turned_round, lookups_by_amount),
 )

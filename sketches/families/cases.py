@@ -12,35 +12,39 @@ from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import length
 
+# With more of its spread than this left by every smooth fit, a column's cases must be plain to see.
+PROMISING = 0.55
+
 
 def cases(study: Study) -> Iterator[Expr]:
+    if study.numeric:
+        known = [expr for expr in study.notes.near_misses if holds_in_part(study, expr)]
+        known.sort(key=lambda expr: length(expr) - study.hits(expr).sum())
+        yield from _branched(study, known[:3], thorough=study.notes.left < PROMISING)
+
+
+def cases_by_kind(study: Study) -> Iterator[Expr]:
     if not study.numeric:
         return
-    known = [expr for expr in study.notes.near_misses if holds_in_part(study, expr)]
-    known.sort(key=lambda expr: length(expr) - study.hits(expr).sum())
-    promising = study.notes.left < 0.5
-    yield from _branched(study, known[:3], promising)
     smallest = sorted(study.categories, key=study.survey.count)
-    if promising:
-        for name in smallest[:5]:
+    if study.notes.left < PROMISING:
+        for name in sorted(smallest, key=lambda name: name not in study.notes.leads)[:4]:
             yield from by_kind(study, name)
-    if overs := [over for over in sequences(study) if not over.reverse][:3]:
-        yield from _along_rows(study, overs, [n for n in smallest if study.survey.count(n) <= 6])
+    cyclic = [name for name in smallest if _alternates(study, name)]
+    if cyclic and (overs := [over for over in sequences(study) if not over.reverse][:3]):
+        yield from by_kind(study, cyclic[0], extra=_earlier_lines(study, overs))
 
 
-def _along_rows(study: Study, overs: list[Over], kinds: list[str]) -> Iterator[Expr]:
-    """A ledger whose kinds of line each follow from earlier lines in their own way."""
+def _earlier_lines(study: Study, overs: list[Over]) -> list[Expr]:
+    """In a ledger, each kind of line may follow from earlier lines in its own way."""
     sources = [study.target, *map(Ref, study.related(5))]
-    extra = [call("lag", x, over=over) for over in overs for x in sources]
-    extra += [call("lag", study.target, steps, over=Over()) for steps in (1, 2, 3)]
-    cyclic = [name for name in kinds if _alternates(study, name)]
-    for name in cyclic[:1]:
-        yield from by_kind(study, name, extra=extra)
+    lines: list[Expr] = [call("lag", x, over=over) for over in overs for x in sources]
+    return lines + [call("lag", study.target, steps, over=Over()) for steps in (1, 2, 3)]
 
 
 def _alternates(study: Study, name: str) -> bool:
-    values = study.whole.frame[name][:500]
-    return bool(np.mean(values[1:] == values[:-1]) < 0.5 / study.survey.count(name))
+    values, count = study.whole.frame[name][:500], study.survey.count(name)
+    return bool(count <= 6 and np.mean(values[1:] == values[:-1]) < 0.3 / count)
 
 
 def holds_in_part(study: Study, expr: Expr) -> bool:

@@ -9,7 +9,13 @@ from sketchfill.sketches.search.bank import bank_of, crossed, joined, mapped
 from sketchfill.sketches.search.sequence import sequences
 from sketchfill.sketches.search.sparse import Fit, choose, grown, settle
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.terms import factors, indicators, plain_terms, zero_terms
+from sketchfill.sketches.search.terms import (
+    factors,
+    indicators,
+    plain_terms,
+    with_zeros,
+    zero_terms,
+)
 
 
 def lags(study: Study) -> Iterator[Expr]:
@@ -20,8 +26,12 @@ def lags(study: Study) -> Iterator[Expr]:
 
 
 def _fits(study: Study, over: Over) -> Iterator[Fit]:
-    rows = study.spread_probe if zero_terms(study) else study.probe
     now = [x for x in plain_terms(study) if x not in over.by]
+    if zero_terms(study):
+        terms = [call("lag", study.target, over=over), *with_zeros(study, now)]
+        bank = bank_of(study.spread_probe, terms)
+        yield choose(study, bank, most=8, patience=3, rows=study.spread_probe, first=1)
+    rows = study.probe
     own = bank_of(rows, [call("lag", study.target, over=over)])
     present = bank_of(rows, now)
     earlier = bank_of(rows, [call("lag", x, over=over) for x in now])
@@ -32,9 +42,9 @@ def _fits(study: Study, over: Over) -> Iterator[Fit]:
         present,
         earlier,
         crossed("subtract", present, earlier, same),
-        bank_of(rows, [*zero_terms(study), *times]),
+        bank_of(rows, times),
     )
-    yield (fit := choose(study, linear, most=8, patience=2, rows=rows, first=1))
+    yield (fit := choose(study, linear, most=8, patience=2, first=1))
     ratios = crossed("divide", present, earlier, same)
     near = present.take(range(min(8, len(now))))
     tests = bank_of(rows, indicators(study)[:12])
@@ -48,7 +58,7 @@ def _fits(study: Study, over: Over) -> Iterator[Fit]:
         crossed("multiply", own, tests),
         bank_of(rows, [call("row_number", over=over)]),
     )
-    yield (fit := choose(study, bank, most=6, rows=rows, first=1))
+    yield (fit := choose(study, bank, most=6, first=1))
     if fit.left < 0.3:
         growth = joined(bank_of(rows, factors(study, 10)), tests)
-        yield grown(study, bank, fit, growth, rows=rows, first=1)[1]
+        yield grown(study, bank, fit, growth, first=1)[1]

@@ -1,21 +1,20 @@
 """Several rows back: longer lags, and rolling sums, means, extremes and deviations."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints
-from sketchfill.engine.formula.tree import Call, Expr, Number, Over, Ref, call, windows
-from sketchfill.sketches.search.bank import Bank, bank_of, joined
+from sketchfill.engine.arrays import Ints
+from sketchfill.engine.formula.tree import Call, Expr, Number, Over, call, windows
+from sketchfill.sketches.search.bank import Bank, bank_of, joined, mapped
 from sketchfill.sketches.search.sequence import sequences
+from sketchfill.sketches.search.spans import SPANS, Past
 from sketchfill.sketches.search.sparse import Fit, choose, settle
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import plain_terms
 from sketchfill.sketches.search.tidy import length
 
-SPANS = np.array([*range(2, 31), 36, 40, 45, 48, 50, 52, 60, 90, 100, 120, 200])
-PROBE_ROWS, MOST_SOURCES, MOST_TERMS = 48, 64, 4000
-Spelling = Callable[[Expr, int, Over], Expr]
+PROBE_ROWS, MOST_SOURCES, FEW_TERMS = 48, 64, 500
 
 
 def rolling_windows(study: Study) -> Iterator[Expr]:
@@ -30,10 +29,8 @@ def rolling_windows(study: Study) -> Iterator[Expr]:
         deep = depth >= spans[-1]
         order = np.argsort(~deep * 2 + ~np.isin(study.index, study.probe.index), kind="stable")
         probe = study.whole.at(index := study.index[order[:PROBE_ROWS]])
-        before = rows.before(index[:, None], np.arange(spans[-1] + 1))
-        sources = [name for name in study.related(MOST_SOURCES) if study.survey.count(name) > 2]
         plain = bank_of(probe, plain_terms(study))
-        bank = joined(plain, *_banks(study, sources, before, spans, over, lags_only=not overs))
+        bank = joined(plain, *_banks(study, index, over, spans, tied=bool(overs)))
         for first in (0, len(plain)) if overs else (0,):
             fit = choose(study, bank, most=4, rows=probe, first=first)
             if any(map(windows, fit.terms)):
@@ -43,51 +40,15 @@ def rolling_windows(study: Study) -> Iterator[Expr]:
                 break
 
 
-def _banks(
-    study: Study, sources: list[str], before: Ints, spans: Ints, over: Over, lags_only: bool
-) -> Iterator[Bank]:
-    """Every span of a statistic at once, by accumulating along each row's past."""
-    frame = study.whole.frame
-    past = np.array([frame[name][before] for name in (*sources, study.name)])
-    past[:, before < 0] = np.nan
-    now, then = past[:, :, :1], past[:, :, spans]
-    refs = [Ref(name) for name in (*sources, study.name)]
-
-    def bank(values: Floats, cost: int, spell: Spelling, own: bool = False) -> Bank:
-        flat = (values if own else values[:-1]).transpose(0, 2, 1).reshape(-1, len(before))
-        width = len(spans)
-        return Bank(
-            flat,
-            np.tile(cost + np.arange(width) / width, len(flat) // width),
-            lambda i: spell(refs[i // width], int(spans[i % width]), over),
-        )
-
-    def window(function: str, *more: int) -> Spelling:
-        return lambda x, n, over: call(function, x, n, *more, over=over)
-
-    lag = window("lag")
-    yield bank(then, 3, lag, own=True)
-    if lags_only:
-        return
-    # Deviations from the present value keep their digits when the level is high.
-    moves = past - now
-    sums, squares = (np.cumsum(x, axis=2)[:, :, spans - 1] for x in (moves, moves * moves))
-    totals, spread = sums + now * spans, np.sqrt(squares - sums * sums / spans)
-    yield bank(now - then, 4, lambda x, n, over: x - lag(x, n, over))
-    yield bank(now / then, 4, lambda x, n, over: x / lag(x, n, over))
-    yield bank(totals, 3, window("rolling_sum"))
-    yield bank(np.maximum.accumulate(past, axis=2)[:, :, spans - 1], 3, window("rolling_max"))
-    yield bank(np.minimum.accumulate(past, axis=2)[:, :, spans - 1], 3, window("rolling_min"))
-    yield bank(spread / np.sqrt(spans - 1), 4, window("rolling_std"))
-    if len(sources) * len(spans) < MOST_TERMS / 8:
-        earlier = np.cumsum(past[:, :, 1:], axis=2)[:, :, spans - 1]
-        yield bank(earlier, 4, _sum_before, own=True)
-        yield bank(now / totals, 5, lambda x, n, over: x / call("rolling_sum", x, n, over=over))
-        yield bank(np.log(now / then), 5, lambda x, n, over: call("log", x / lag(x, n, over)))
-        medians = [
-            np.median(past[:, :, :n], axis=2) if n < 16 else past[:, :, 0] * np.nan for n in spans
-        ]
-        yield bank(np.stack(medians, axis=2), 4, window("rolling_median"))
+def _banks(study: Study, index: Ints, over: Over, spans: Ints, tied: bool) -> Iterator[Bank]:
+    sources = [name for name in study.related(MOST_SOURCES) if study.survey.count(name) > 2]
+    past, own = (Past(study, names, index, over, spans) for names in (sources, [study.name]))
+    yield from (past.lags(), own.lags())
+    if tied:
+        yield from (past.changes(), growths := past.growths(), past.sums(), past.deviations())
+        yield from (*past.extremes(), own.earlier_sums())
+        if len(growths) < FEW_TERMS:
+            yield from (past.earlier_sums(), past.shares(), past.medians(), mapped("log", growths))
 
 
 def _with_population_deviation(study: Study, fit: Fit) -> Iterator[Expr]:
@@ -100,7 +61,3 @@ def _with_population_deviation(study: Study, fit: Fit) -> Iterator[Expr]:
                 guess[place + 1] *= np.sqrt(n / (n - 1))
     if tuple(terms) != fit.terms:
         yield from settle(study, Fit(tuple(terms), guess, fit.left))
-
-
-def _sum_before(x: Expr, n: int, over: Over) -> Expr:
-    return call("rolling_sum", call("lag", x, over=over), n, over=over)

@@ -8,27 +8,30 @@ from sketchfill.engine.formula.tree import Expr, Formula, Ref
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.sparse import choose, settle
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.terms import durations, plain_terms, zero_terms
+from sketchfill.sketches.search.terms import durations, plain_terms, with_zeros, zero_terms
 from sketchfill.sketches.search.tidy import signed_columns, weighted_sum
 
 MOST_TERMS = 48
 
 
 def sums(study: Study) -> Iterator[Formula]:
+    return (_as_total(study, expr) for expr in plain_sums(study))
+
+
+def plain_sums(study: Study) -> Iterator[Expr]:
     if not study.numeric:
         return
     terms = [*plain_terms(study), *durations(study)]
     # Any one part of a long sum, or of a close difference, looks like chance. So keep going.
     fit = choose(study, bank_of(study.probe, terms), MOST_TERMS, patience=min(len(terms), 14))
-    yield from (_as_total(study, expr) for expr in settle(study, fit))
+    yield from settle(study, fit)
     if (fit.left > 1e-6 or not fit.terms) and (support := _support(study, terms)):
         rows = study.whole.at(np.union1d(study.probe.index, study.index[: 3 * len(support)]))
-        fit = choose(study, bank_of(rows, support), 2 * MOST_TERMS, rows=rows, first=len(support))
-        yield from (_as_total(study, expr) for expr in settle(study, fit))
-    if zeros := zero_terms(study):
-        rows = study.spread_probe
-        fit = choose(study, bank_of(rows, [*terms, *zeros]), MOST_TERMS // 2, 3, rows=rows)
-        yield from (_as_total(study, expr) for expr in settle(study, fit))
+        bank = bank_of(rows, support)
+        yield from settle(study, choose(study, bank, 2 * MOST_TERMS, rows=rows, first=len(bank)))
+    if zero_terms(study):
+        bank = bank_of(study.spread_probe, with_zeros(study, terms))
+        yield from settle(study, choose(study, bank, MOST_TERMS // 2, 3, rows=study.spread_probe))
 
 
 def _support(study: Study, terms: list[Expr]) -> list[Expr]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from sketchfill.engine.formula.tree import Formula, names
-from sketchfill.sketches.families.cases import cases
+from sketchfill.sketches.families.cases import cases, cases_by_kind
 from sketchfill.sketches.families.mixed import mixed_forms
 from sketchfill.sketches.families.products import products
 from sketchfill.sketches.families.shapes import known_shapes
@@ -29,7 +29,7 @@ def turned_round(study: Study) -> Iterator[Formula]:
             .aside()
             .within({*members, *study.related(5), *study.categories, study.name})
         )
-        for family in (sums, products, mixed_forms, known_shapes, cases):
+        for family in (sums, products, mixed_forms, known_shapes, cases_by_kind, cases):
             for found in family(other):
                 formula = found if isinstance(found, Formula) else Formula(name, found)
                 other.notes.near_misses.extend([formula.expr] * (formula.column == name))

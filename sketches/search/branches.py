@@ -7,12 +7,13 @@ import numpy as np
 
 from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.formula.tree import Expr, Number, Text, call, names, windows
+from sketchfill.engine.rules.simplest import simplest
 from sketchfill.sketches.search.bank import Bank, bank_of, joined
 from sketchfill.sketches.search.sparse import Fit, choose, grown, settle
 from sketchfill.sketches.search.stepwise import quantile
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import factors, pair_bank
-from sketchfill.sketches.search.tidy import length
+from sketchfill.sketches.search.tidy import length, weighted_sum
 
 MOST_FORMULAS, MOST_CONSTANTS, FEWEST_ROWS, LONGEST_BRANCH = 10, 24, 3, 30
 
@@ -74,6 +75,7 @@ def _proposals(
     if computed:
         # The branches of one rule tend to be made of the same columns.
         near = rest.within(frozenset().union(*map(names, computed)))
+        yield from rescaled(rest, computed[0])
         yield from fitted(near, extra)
         yield from _common_ratio(near, _bank(near, extra))
         for part in _ends(near):
@@ -100,6 +102,18 @@ def fitted(study: Study, extra: Sequence[Expr]) -> Iterator[Expr]:
         fit = better if better.left < fit.left / 2 else fit
     if fit.left < 0.1 and fit.rounded:
         yield from (expr for expr in settle(study, fit) if length(expr) <= LONGEST_BRANCH)
+
+
+def rescaled(study: Study, branch: Expr) -> Iterator[Expr]:
+    """Another branch times a rate, or plus an amount, on however few of the rows."""
+    yield from _common_ratio(study, bank_of(study.probe, [branch]))
+    gaps, allowed = study.y - study.rows.value(branch), study.allowed(study.y)
+    if len(order := np.argsort(gaps)[: np.isfinite(gaps).sum()]) >= FEWEST_ROWS:
+        gaps, allowed = gaps[order], allowed[order]
+        ends = np.searchsorted(gaps, gaps + 2 * allowed, "right")
+        start = int(np.argmax(ends - np.arange(len(gaps))))
+        middle, doubt = float(gaps[(start + ends[start]) // 2]), float(allowed[start]) / 2
+        yield weighted_sum([branch], [simplest(middle - doubt, middle + doubt), 1])
 
 
 def _ends(study: Study) -> list[Ints]:
@@ -150,7 +164,8 @@ def _common_ratio(study: Study, bank: Bank) -> Iterator[Expr]:
     near = errors <= 2 * study.allowed(study.y) + quantile(slack[best, ends], 0.5) * np.abs(
         study.y / slope
     )
-    yield from settle(study.on(study.index[near]), Fit((term,), np.array([0.0, slope]), 0.0))
+    if near.sum() >= FEWEST_ROWS:
+        yield from settle(study.on(study.index[near]), Fit((term,), np.array([0.0, slope]), 0.0))
 
 
 def _needed(study: Study, branches: list[Expr]) -> list[Expr]:

@@ -13,11 +13,13 @@ from sketchfill.engine.formula.tree import (
     Call,
     Expr,
     Formula,
+    Number,
     Over,
     Ref,
     calls,
     names,
     size,
+    substitute,
     walk,
     windows,
 )
@@ -129,6 +131,13 @@ def mended(study: Study, formula: Formula) -> tuple[Formula, Agreement]:
                 break
         else:
             break
+    for guard in calls(formula.expr, "max"):
+        bare = Formula(formula.column, substitute(formula.expr, guard, guard.args[0]))
+        if (
+            guard.args[1] == Number(1)
+            and compare(rows, bare, agreement.rounding).hit.sum() >= current.hit.sum()
+        ):
+            formula = bare
     formula = Formula(formula.column, kept_apart(study, formula.expr, index[current.hit]))
     return formula, agreement if formula == found else best_agreement(study.rows, formula, False)
 

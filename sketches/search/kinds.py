@@ -6,17 +6,18 @@ import numpy as np
 import pandas as pd
 
 from sketchfill.engine.arrays import Mask
-from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, calls, names, windows
+from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, names, windows
 from sketchfill.sketches.search.bank import bank_of
-from sketchfill.sketches.search.branches import constant, cover, fitted
+from sketchfill.sketches.search.branches import constant, cover, fitted, rescaled
 from sketchfill.sketches.search.candidate import mended
 from sketchfill.sketches.search.sparse import choose, settle
+from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.stepwise import quantile
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import plain_terms
 from sketchfill.sketches.search.tidy import length
 
-FEWEST_ROWS, HOLDS, CLOSE = 8, 0.93, 0.01
+FEWEST_ROWS, HOLDS, CLOSE = 8, 0.93, 0.1
 
 
 def telling_categories(study: Study, hits: Mask) -> list[str]:
@@ -42,7 +43,7 @@ def by_kind(
     branches: dict[Expr, list[Expr]] = {}
     failed = 0
     for place in np.argsort(-counts, kind="stable"):
-        part = study.within(study.inputs - {name}).on(study.pool[values == kinds[place]])
+        part = study.within(study.inputs - {name}).aside().on(study.pool[values == kinds[place]])
         branch = _branch(part, [*branches, *filter(None, [known])], extra)
         failed += counts[place] * (branch == EMPTY)
         if failed > (0.6 if known or extra else 0.1) * counts.sum():
@@ -59,13 +60,13 @@ def by_kind(
 
 
 def _branch(part: Study, known: list[Expr], extra: Sequence[Expr]) -> Expr:
-    best, most = EMPTY, HOLDS - 0.01
+    best, most = EMPTY, HOLDS - 0.02
     for expr in _tried(part, known, extra):
         checked = np.isfinite(part.rows.value(expr))
         share = part.hits(expr).sum() / max(1, checked.sum(), len(checked) / 2)
         if (worth := share - length(expr) / 4000) > most:
             best, most = expr, worth
-        if most > 0.994:
+        if best == expr and share > 0.995:
             break
     return best
 
@@ -75,12 +76,14 @@ def _tried(part: Study, known: list[Expr], extra: Sequence[Expr]) -> Iterator[Ex
     if len(part.pool) < FEWEST_ROWS or not part.numeric:
         return
     yield part.survey.literal(quantile(part.y, 0.5))
+    for first in [expr for expr in known if names(expr)][:1]:
+        yield from rescaled(part, first)
     extra = list(dict.fromkeys([*extra, *(window for expr in known for window in windows(expr))]))
     fit = choose(part, bank_of(part.probe, [*plain_terms(part), *extra]), 16, patience=4)
     yield from (mended(part, Formula(part.name, expr))[0].expr for expr in settle(part, fit))
     yield from fitted(part, extra)
-    if any(calls(expr, "max", "min") for expr in known) or part.notes.left < CLOSE:
-        yield from cover(part, [], thorough=False)[:1]
+    if part.notes.left < CLOSE and (branches := cover(part, [], thorough=False)):
+        yield decide(part, branches).expr
 
 
 def _within(expr: Expr, part: Study) -> bool:

@@ -28,6 +28,8 @@ class Search:
     """Formulas that are not to be proposed: those in the plan already, or turned down."""
     scope: Expr | None = None
     """The condition on the rows that the formula is for, where another rule has the rest."""
+    picky: bool = False
+    """Only a convincing formula will do, as when the column has a rule already."""
     candidates: list[Candidate] = field(default_factory=list)
     name: str = "search"
     _seen: set[Formula] = field(default_factory=set)
@@ -58,8 +60,7 @@ class Search:
 
     def summarize(self, inquiry: Inquiry, rule: Rule) -> str:
         others = sorted({derivation.column for derivation in rule.derivations} - {rule.column})
-        solved = f" Rearranged, it also gives {', '.join(others)}." * bool(others)
-        return f"{rule.brief} {rule.evidence}.{solved}"
+        return f"Rearranged, it also gives {', '.join(others)}." if others else ""
 
     def near_misses(self, most: int = 3) -> list[Candidate]:
         """The formulas that came closest, best first."""
@@ -113,6 +114,8 @@ class Search:
 
     def _nearest(self, inquiry: Inquiry) -> Candidate | None:
         """With nothing convincing: the best of the rest, once little else is left to try."""
+        if self.picky:
+            return None
         if inquiry.last_chance:
             plausible = [c for c in self.near_misses(len(self.candidates)) if c.plausible][:6]
             return next((c for c in plausible if self._passes(c, APPROXIMATE)), None)
@@ -122,7 +125,7 @@ class Search:
             return None
         late = len(inquiry.rejections) >= len(self.rounds) - 2 and best.length <= 2 * SHORT
         # One that is bound to fail is shown all the same, so that the rejection says how.
-        return best if late or best.plain or best.share < 0.9 else None
+        return best if (late and best.share >= 0.97) or best.share < 0.9 else None
 
     def _passes(self, candidate: Candidate, bar: Bar) -> bool:
         study = self.study

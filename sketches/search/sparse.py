@@ -68,18 +68,12 @@ def choose(
 
 
 def grown(
-    study: Study,
-    bank: Bank,
-    fit: Fit,
-    factors: Bank,
-    most: int = 8,
-    rows: Evaluator | None = None,
-    first: int = 0,
+    study: Study, bank: Bank, fit: Fit, factors: Bank, most: int = 8, first: int = 0
 ) -> tuple[Bank, Fit]:
     """Choose afresh once the chosen terms may be multiplied and divided by one more factor."""
     chosen = bank.take(fit.places)
     bank = joined(bank, crossed("multiply", chosen, factors), crossed("divide", chosen, factors))
-    return bank, choose(study, bank, most, rows=rows, first=first)
+    return bank, choose(study, bank, most, first=first)
 
 
 def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]:

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import numpy as np
 
-from sketchfill.engine.formula.tree import Expr, Ref, call
+from sketchfill.engine.formula.tree import Expr, Ref, call, children
 from sketchfill.sketches.search.bank import Bank, bank_of, joined, paired
 from sketchfill.sketches.search.study import Study
 
@@ -24,6 +24,12 @@ def zero_terms(study: Study) -> list[Expr]:
     """Blanks as zeros, for columns such as debit and credit."""
     blank = [name for name in study.numbers if study.survey.blankness[name] >= OFTEN_BLANK]
     return [call("coalesce", Ref(name), 0) for name in blank]
+
+
+def with_zeros(study: Study, terms: list[Expr]) -> list[Expr]:
+    """The terms, with each often blank column counting as zero where it is blank."""
+    zeros = {children(term)[0]: term for term in zero_terms(study)}
+    return [zeros.get(term, term) for term in terms]
 
 
 def durations(study: Study) -> list[Expr]:
