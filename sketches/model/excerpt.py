@@ -33,14 +33,18 @@ def natural_order(veil: Veil) -> Over:
 
 
 def _roughness(rows: Evaluator, numbers: set[str], over: Over) -> float:
-    """The typical step from row to row, as a share of the column's spread."""
+    """The typical step from row to row, as a share of the column's spread.
+
+    The mean is geometric, so that one running total outweighs a few loosely grouped columns.
+    """
     shares = []
     for name in sorted(numbers):
         values = rows.value(Ref(name))
         steps = np.abs(values - rows.value(call("lag", Ref(name), over=over)))
         if (known := np.isfinite(steps)).any() and (spread := values[known].std()):
-            shares.append(steps[known].mean() / spread)
-    return float(np.mean(shares)) if shares else np.inf
+            # A column that is constant within the groups says nothing about order.
+            shares.append(steps[known].mean() / spread or 1)
+    return float(np.exp(np.log(shares).mean())) if shares else np.inf
 
 
 def excerpt(veil: Veil, column: str, over: Over, size: int, seed: int) -> list[Ints]:

@@ -13,7 +13,7 @@ from sketchfill.engine.rules.sample import MOST_CATEGORIES, Sample
 IDENTIFYING = re.compile(
     r"\w*(name|mail|phone|address|zip|postcode)|(uu|gu|user|cust)?id|key|no|nr|num|number|ref"
     r"|account|acct|card|iban|ssn|passport|licen[cs]e|plate|tel|mobile|fax|ip|mrn|pin"
-    r"|password|secret|token|login|street|note|comment|remark|description|message|text"
+    r"|password|secret|token|login|street|notes?|comments?|remarks?|description|message|text"
 )
 PEOPLE = re.compile(
     r"user|customer|client|patient|employee|person|student|member|owner|author|driver|agent"
@@ -56,7 +56,6 @@ def _is_category(text: str) -> bool:
 def _last_word(name: str) -> str:
     """
     >>> _last_word("CustomerID"), _last_word("Notes 2"), _last_word("home address")
-    ('id', 'note', 'address')
+    ('id', 'notes', 'address')
     """
-    words = re.findall("[a-z]+", to_snake(name)) or [""]
-    return re.sub("(?<!s)s$", "", words[-1])
+    return "".join(re.findall("[a-z]+", to_snake(name))[-1:])

@@ -56,10 +56,11 @@ class Veil:
 
     def cell(self, name: str, value: float) -> str:
         """A value of this column, as JSON."""
-        column = self.columns[name]
+        column, labels = self.columns[name], self.sample.frame.labels
         if not np.isfinite(value):
             return "null"
-        if column.kind is Kind.LABEL or name in self.identifiers:
+        # A wrong formula can give a label where a number belongs.
+        if column.kind is Kind.LABEL or name in self.identifiers or value in labels:
             return quoted(self._label(value))
         if column.kind is Kind.TIME and abs(value) < 6e10:
             return quoted(str(pd.Timestamp(round(value), unit="s")).removesuffix(" 00:00:00"))

@@ -49,6 +49,7 @@ def test_identifiers_free_text_and_private_columns_stay_here(model, people):
         assert not [value for value in map(str, people[name].unique()) if value in model.sent]
     assert "called back" not in model.sent and "story" not in model.sent
     assert "salary" not in model.told("sketch")[0] and "mean 'salary'" not in model.sent
+    assert re.search(r'computed "#\d+"', model.sent)
     assert "'ticket' is an identifier" in model.sent
     assert '"north"' in model.sent and '"calm"' in model.sent
 
@@ -110,5 +111,5 @@ def test_a_tables_text_cannot_pass_for_the_prompts_own(model, waves):
 
 @pytest.mark.parametrize("values", [np.arange(300) + 1, 1800 + np.arange(300), np.arange(300) % 4])
 def test_counters_years_and_small_codes_are_not_taken_for_identifiers(model, waves, values):
-    model.fill(waves.dirty.assign(period=pd.Series(values)), retry_limit=0)
-    assert "period: a whole number" in model.sent
+    model.fill(waves.dirty.assign(open_accounts=pd.Series(values)), retry_limit=0)
+    assert "open_accounts: a whole number" in model.sent

@@ -188,6 +188,15 @@ def test_rows_of_one_series_are_shown_together_though_the_table_is_shuffled(mode
     assert {*run["day"].diff().dropna()} == {pd.Timedelta(days=1)}
 
 
+def test_a_ledger_is_shown_in_its_own_order_though_its_amounts_fall_into_kinds(model):
+    random = np.random.default_rng(0)
+    kind = random.integers(0, 4, 600)
+    table = pd.DataFrame({"kind": kind, "amount": (kind * 20 + random.gamma(9, 2, 600)).round(2)})
+    table["balance"] = table["amount"].cumsum().round(2).mask(table.index % 10 == 0)
+    model.fill(table, retry_limit=0)
+    assert "neighbours in the order of the table.\n" in model.sent
+
+
 def test_a_run_with_no_model_does_not_import_the_sdk():
     run = (
         "sketchfill.fill(pandas.DataFrame({'a': [1, None, 3]})); assert 'openai' not in sys.modules"
