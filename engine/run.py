@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from datetime import date
+from pathlib import Path
 from typing import Self
 
 from sketchfill.engine.dates import dated
@@ -11,7 +12,7 @@ from sketchfill.engine.settings import Settings
 from sketchfill.engine.summary import Summary
 from sketchfill.engine.survey import check_fit
 from sketchfill.engine.tables.dataset import Dataset, open_table
-from sketchfill.engine.tables.destination import Destination
+from sketchfill.engine.tables.destination import Destination, check_writable
 from sketchfill.engine.tables.place import Place
 
 
@@ -41,8 +42,11 @@ class Run:
         destination = None if output is None else Destination.of(dated(output, day), dataset)
         plan, saved = dated(plan, day) if plan else None, None
         if plan:
-            _check_plan_place(Place.of(plan), dataset, destination)
-            saved = Plan.load(plan) if not learn or Place.of(plan).exists() else None
+            _check_plan_place(place := Place.of(plan), dataset, destination)
+            if not learn or place.exists():
+                saved = Plan.load(plan)
+            elif place.local:
+                check_writable(Path(place.path))
         elif not learn:
             raise InputError("There is no plan to apply. `sketchfill discover` makes one.")
         check_fit(dataset, settings, saved)
@@ -58,7 +62,8 @@ class Run:
         places = {"source": self.dataset.place, "plan": self.plan_file and Place.of(self.plan_file)}
         if self.destination:
             places |= {"output": self.destination.output, "side_folder": self.destination.side}
-        return summary.model_copy(update={key: str(at) for key, at in places.items() if at})
+        spelled = {key: str(at) for key, at in places.items() if at}
+        return summary.model_copy(update={**spelled, "reading": self.dataset.notes})
 
     def save(self, plan: Plan) -> None:
         """Write the plan's file, unless that would change nothing of substance."""

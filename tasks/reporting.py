@@ -16,6 +16,7 @@ from sketchfill.engine.revision import Revision
 from sketchfill.engine.rules.render import render
 from sketchfill.engine.run import Run
 from sketchfill.engine.summary import Summary, TooManyUnfilledError, summarize
+from sketchfill.engine.tables.place import Place
 from sketchfill.expectations.export import suite_json
 from sketchfill.expectations.output import InvalidOutputError
 from sketchfill.tasks.stage import stage
@@ -70,7 +71,7 @@ def gate_watched(run: Run, revision: Revision) -> Iterator[None]:
 
 def announce(event: str, run: Run, payload: dict[str, Any]) -> None:
     """Emit an event about the table. Runs that share a plan are about the same table."""
-    table = str(run.plan_file or run.dataset.place)
+    table = str(Place.of(run.plan_file) if run.plan_file else run.dataset.place)
     resource = {"prefect.resource.id": f"sketchfill.table.{table}", "prefect.resource.name": table}
     emit_event(event, resource, payload={"source": str(run.dataset.place), **payload})
 

@@ -55,6 +55,11 @@ def test_the_pages_code_runs(prefect_server, tmp_path, monkeypatch, page):
     assert (names["result"].data["total"] - table["total"]).abs().max(skipna=False) < 0.011
 
 
+def test_the_readme_lists_every_page():
+    readme = (ROOT / "README.md").read_text()
+    assert not [page.name for page in ROOT.glob("docs/*.md") if f"(docs/{page.name})" not in readme]
+
+
 def test_every_link_between_the_pages_leads_somewhere():
     for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
         for target in re.findall(r"\]\(([\w./-]+\.\w+)(?:#[\w-]+)?\)", page.read_text()):

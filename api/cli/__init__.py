@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from io import TextIOWrapper
 from typing import NoReturn
 
 from sketchfill.cli.parser import parser
@@ -13,9 +14,10 @@ DONE, FAILED, WRONG_INPUT, INTERRUPTED = 0, 1, 2, 130
 
 
 def main() -> NoReturn:
+    if isinstance(sys.stdout, TextIOWrapper):
+        # A column's name must not fail a finished run where the locale cannot spell it.
+        sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
     status = status_of(sys.argv[1:])
-    sys.stdout.flush()
-    sys.stderr.flush()
     # Everything is closed by now, and freeing what Prefect imported would take half a second.
     os._exit(status)
 

@@ -10,9 +10,25 @@ MOST_REASONS = 3
 
 
 def describe(summary: Summary) -> str:
-    sections = (_rules, _changes, _refused, _unexplained, _counts, _reasons, _places)
+    sections = (
+        _reading,
+        _rules,
+        _changes,
+        _refused,
+        _unexplained,
+        _counts,
+        _reasons,
+        _model,
+        _places,
+    )
     blocks = ["\n".join(map(printable, section(summary))) for section in sections]
     return "\n\n".join(block for block in blocks if block)
+
+
+def _reading(summary: Summary) -> Iterator[str]:
+    if summary.reading:
+        yield "How the file was read"
+        yield from (f"  {note}" for note in summary.reading)
 
 
 def _rules(summary: Summary) -> Iterator[str]:
@@ -69,6 +85,11 @@ def _reasons(summary: Summary) -> Iterator[str]:
         yield from (f"  {column.name} ({t.cells:,}): {t.reason}" for t in unfilled[:MOST_REASONS])
         if rest := sum(tally.cells for tally in unfilled[MOST_REASONS:]):
             yield f"  {column.name} ({rest:,}): other reasons, which the report lists"
+
+
+def _model(summary: Summary) -> Iterator[str]:
+    if summary.model:
+        yield f"Model   {summary.model}"
 
 
 def _places(summary: Summary) -> Iterator[str]:

@@ -127,6 +127,12 @@ def test_a_plan_is_not_kept_where_it_would_destroy_or_be_lost(invoices, plan):
         clean_table(invoices().save("in.parquet"), "out.parquet", plan)
 
 
+def test_a_plan_that_could_not_be_saved_is_refused_before_the_work(invoices, tmp_path):
+    (tmp_path / "file").touch()
+    with pytest.raises(InputError, match="is not a folder"):
+        clean_table(invoices().save("in.parquet"), "out.parquet", "file/plan.json")
+
+
 def test_a_private_column_reaches_no_artifact_or_report(invoices, records, tmp_path):
     dirty = invoices().dirty.rename(columns={"tax": "levy {0}"})
     dirty.loc[0, "levy {0}"] = 777.77
