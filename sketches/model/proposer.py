@@ -98,7 +98,7 @@ class Model:
                 trial = execute(sample, rejection.trial.formula, APPROXIMATE, sample.open)
                 if not evaluate(trial) and (hits := int(trial.agreement.hit.sum())) > most:
                     best, most = Sketch(rejection.sketch.text, trial.formula), hits
-        return best and replace(self, recalled=best)
+        return replace(self, recalled=best) if best else None
 
     def _ask(self, role: Role, instructions: str, question: str) -> Reply:
         reply = self.line.ask(Request(role, instructions, question, self.briefing.column))
