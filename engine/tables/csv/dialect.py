@@ -7,13 +7,12 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from clevercsv.detect import Detector
-from clevercsv.dialect import SimpleDialect
 
 from sketchfill.engine.arrays import Mask
 from sketchfill.engine.settings.csv import CsvSettings
-from sketchfill.engine.tables.csv.text import SAMPLE_BYTES, Text, is_named
+from sketchfill.engine.tables.csv.text import Text, is_named
 
+SAMPLE_BYTES = 2**15
 DELIMITERS = (",", ";", "\t", "|")
 QUOTES = {"double": '"', "single": "'", "none": ""}
 
@@ -27,6 +26,10 @@ class Dialect:
 
     @classmethod
     def of(cls, text: Text, settings: CsvSettings) -> Self:
+        # Imported here, since a Parquet run would pay a tenth of a second for it.
+        from clevercsv.detect import Detector
+        from clevercsv.dialect import SimpleDialect
+
         with text.open() as stream:
             head = stream.read(SAMPLE_BYTES).decode("utf-8-sig", "ignore").replace("\0", "")
         named = settings.delimiter or ("\t" if is_named(text.place.name, ".tsv") else None)

@@ -1,12 +1,13 @@
 """The totals, balances, footnotes and citations at the end of a file."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow.compute as pc
 
 from sketchfill.engine.tables.csv.layout import Layout
-from sketchfill.engine.tables.csv.looks import IS_TOTAL, Look, Row, label_of, look
+from sketchfill.engine.tables.csv.looks import IS_TOTAL, Look, Row, cell_at, label_of, look
 from sketchfill.engine.tables.csv.records import Records
 
 LONGEST = 1000
@@ -24,30 +25,50 @@ def footer_rows(records: Records, layout: Layout) -> int:
     rows = records[-min(LONGEST, MOST_CELLS // len(layout.names)) :].rows()
     totals = sum(bool(re.match(IS_TOTAL, label_of(row)[1])) for row in rows)
     end = len(rows)
-    # A blank row near the end sets apart all that follows it.
-    gap = max(
-        (at for at, row in enumerate(rows) if any(row) and at and not any(rows[at - 1])),
-        default=end,
-    )
-    while end and _is_foreign(
-        rows[end - 1], layout, totals, apart=end > gap or not any(rows[end - 2])
-    ):
+    # A whole paragraph that a blank row sets apart needs to look less foreign than a single row.
+    for gap in reversed([at for at, row in enumerate(rows) if not any(row)]):
+        if not all(_is_foreign(row, layout, totals, apart=True) for row in rows[gap:end]):
+            break
+        end = gap
+    while end and _is_foreign(rows[end - 1], layout, totals, apart=False):
         end -= 1
-    return len(rows) - end
+    return len(rows) - end + _is_bare_total(rows[:end], layout)
+
+
+def _is_bare_total(rows: Sequence[Row], layout: Layout) -> bool:
+    """The last row alone names nothing, and has longer numbers than any other."""
+    named = [row for row in rows if any(cell_at(row, place) for place in layout.keys)]
+    if not named or named[-1] is rows[-1] or len(named) < sum(map(any, rows)) - 1:
+        return False
+    return any(
+        _digits(cell) > max(_digits(cell_at(row, place)) for row in named)
+        for place, cell in enumerate(rows[-1])
+    )
+
+
+def _digits(cell: str) -> int:
+    return len(re.findall(r"\d", re.sub(r"[.,]\d\d?\D*$", "", cell)))
 
 
 def _is_foreign(row: Row, layout: Layout, totals: int, apart: bool) -> bool:
-    (first, label), looks = label_of(row), dict(enumerate(layout.looks))
-    if not label or (re.match(IS_TOTAL, label) and totals <= MOST_TOTALS):
+    (first, label), usual = label_of(row), dict(enumerate(layout.looks))
+    if not label.strip("\x1a") or (re.match(IS_TOTAL, label) and totals <= MOST_TOTALS):
         return True
-    if look(label) is not Look.TEXT:
-        return False
-    cells = {place: cell for place, cell in enumerate(row) if cell}
-    if looks.get(first) in (Look.NUMBER, Look.YEAR, Look.DATE) and first in layout.dense:
+    cells = {place: look(cell) for place, cell in enumerate(row) if cell}
+    fitting = {place for place in cells if cells[place] is usual.get(place) is not Look.TEXT}
+    sparse = 2 * len(cells) <= len(layout.dense) or len(cells) == 1
+    if cells[first] is not Look.TEXT:
+        # A footnote under its number.
+        return apart and len(label) <= 2 and [*cells.values()][1:] == [Look.TEXT] and sparse
+    if first in layout.dense and usual[first] is not Look.TEXT:
         # Such as a closing balance, with its label among the dates.
         lacking = not layout.dense <= cells.keys()
         return lacking and (apart or len(cells) == 1 or bool(re.search(r"\s|:", label)))
-    if any(look(cell) is looks.get(place) is not Look.TEXT for place, cell in cells.items()):
+    if fitting:
         return label.endswith(":")
-    sparse = 2 * len(cells) <= len(layout.dense) or len(cells) == 1
-    return len(row) != len(layout.names) or (sparse and (apart or bool(PROSE.search(label))))
+    wide = len(row) > len(layout.names) and any(row[len(layout.names) :])
+    return (
+        wide
+        or (sparse and (apart or bool(PROSE.search(label))))
+        or (apart and len(row) < len(usual))
+    )

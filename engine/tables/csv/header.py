@@ -8,7 +8,7 @@ from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from sketchfill.engine.errors import InputError
-from sketchfill.engine.tables.csv.looks import Look, Row, cell_at, look, usual_look
+from sketchfill.engine.tables.csv.looks import Look, Row, cell_at, label_of, look, usual_look
 
 SETTLED_ROWS = 3
 MOST_HEADER_ROWS = 5
@@ -98,7 +98,10 @@ class Top:
         return [cell for place in self._used if (cell := cell_at(row, place))]
 
     def _is_full(self, row: Row) -> bool:
-        return 2 * len(self._filled(row)) > len(self._used)
+        """A header may leave the columns of labels unnamed."""
+        labels = sum(place < label_of(row)[0] for place in self._used)
+        filled = len(self._filled(row))
+        return 2 * filled > len(self._used) or 0 < filled == len(self._used) - labels
 
     def _is_data(self, row: Row) -> bool:
         values, names = self._judge(row)
@@ -108,9 +111,10 @@ class Top:
         values, names = self._judge(row)
         return names > values and 2 * names >= len(self._typed) and self._is_full(row)
 
-    def _merit(self, row: Row) -> int:
+    def _merit(self, row: Row) -> tuple[int, int]:
         """Headings that span columns are fewer than names, or repeated."""
-        return 2 * len({*self._filled(row)}) + len(self._filled(row))
+        cells = self._filled(row)
+        return 2 * len({*cells}) + len(cells), sum(look(cell) is Look.TEXT for cell in cells)
 
     def _start(self, spoken: Sequence[int]) -> int:
         """Where data have surely begun: export details can look like data, but are narrower."""

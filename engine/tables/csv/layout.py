@@ -45,22 +45,27 @@ class Layout:
         else:
             names = _names(rows[header.start : header.stop], at - header.start)
         looks = (*top.looks, *[Look.EMPTY] * len(names))[: len(names)]
-        dense = _mostly_filled(body, len(names))
+        dense = _mostly(body, len(names), blank=False)
         labelled = ((row, *label_of(row)) for row in body)
         totals = [
             row for row, at, text in labelled if at not in dense and re.search(HAS_TOTAL, text)
         ]
-        unsummed = dense - _mostly_filled(totals, len(names)) if totals else frozenset()
+        unsummed = dense & _mostly(totals, len(names), blank=True)
         return cls(names, looks, dense, unsummed, header, at, written, row_names)
+
+    @property
+    def keys(self) -> frozenset[int]:
+        """The columns that say what a row is about."""
+        return frozenset(at for at in self.dense if self.looks[at] in (Look.TEXT, Look.DATE))
 
 
 def nameless(place: int) -> str:
     return f"column {place + 1}"
 
 
-def _mostly_filled(rows: Sequence[Row], width: int) -> frozenset[int]:
-    filled = Counter(place for row in rows for place, cell in enumerate(row) if cell)
-    return frozenset(place for place in range(width) if 2 * filled[place] > len(rows))
+def _mostly(rows: Sequence[Row], width: int, blank: bool) -> frozenset[int]:
+    counts = (sum((not cell_at(row, place)) == blank for row in rows) for place in range(width))
+    return frozenset(place for place, count in enumerate(counts) if 2 * count > len(rows))
 
 
 def _has_row_names(header: Row, body: Sequence[Row]) -> bool:
@@ -72,10 +77,10 @@ def _names(header: Sequence[Row], own: int) -> tuple[str, ...]:
     """A name of its own for each column. Where one row does not give it, the others help."""
     width = max(map(len, header))
     cells = [[" ".join(cell_at(row, place).split()) for place in range(width)] for row in header]
-    given, counts = [*cells[own]], Counter(cells[own])
     _spread(cells)
+    counts = Counter(cells[own])
     taken: dict[str, None] = {}
-    for place, name in enumerate(given):
+    for place, name in enumerate(cells[own]):
         if not name or counts[name] > 1:
             name = " ".join(row[place] for row in cells if row[place]) or nameless(place)
         while name in taken:

@@ -14,6 +14,8 @@ MOST_NAMES = 5
 def notes(text: Text, found: Scan, styles: Mapping[str, Style]) -> Iterator[str]:
     if not text.encoding.startswith("utf"):
         yield f"The text is read as {text.encoding} (--encoding)."
+    if len(styles) == 1:
+        yield "It is read as a single column (--delimiter)."
     if not (header := found.layout.header):
         yield "The first row is read as data, with no header (--header-row)."
     elif header != range(1):

@@ -110,8 +110,7 @@ class _Body:
 
         Where it is a category like any other, as in `Total` beside `Women`, the row is data.
         """
-        looks, dense = self.layout.looks, self.layout.dense
-        keys = {at for at in dense if looks[at] in (Look.TEXT, Look.DATE)}
+        looks, dense, keys = self.layout.looks, self.layout.dense, self.layout.keys
         index = np.flatnonzero(_matches(self._lines, f"(?i){TOTAL}"))
         for place, usual in enumerate(looks):
             if not len(index):

@@ -12,17 +12,16 @@ from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple, Self
 
-import chardet
 import pyarrow as pa
 
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.tables.place import Place
 
 SAMPLE_BYTES = 2**16
-# Among all that there are, a table's few accents are too little to choose by.
+# A table has too few words to tell one code page from another: among them all, £ comes out as Ł.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
-    *("cp1252", "cp1250", "cp1251", "cp932", "gb18030", "cp949"),
+    *("cp1252", "latin-1", "cp932", "gb18030"),
 )
 
 
@@ -126,6 +125,8 @@ def _unpacked(place: Place, name: str) -> Iterator[pa.NativeFile]:
 
 def _detected(place: Place) -> str:
     """The encoding of the first stretch that is more than ASCII, which may be far down."""
+    import chardet
+
     with _unpacked(place, place.name) as stream:
         head = stream.read(SAMPLE_BYTES)
         rest = iter(partial(stream.read, SAMPLE_BYTES), b"")
