@@ -16,6 +16,7 @@ from sketchfill.engine.survey import Survey
 AMPLE_ROWS = 500
 GROWTH = 4
 FEWEST_TO_RESTORE = 10
+OF_ONE_TABLE = {name: field.default for name, field in Rule.model_fields.items() if field.exclude}
 HELD_BACK = {
     "lapsed": "its saved rule no longer holds",
     "rejected": "its rule was rejected in review",
@@ -65,13 +66,14 @@ class Revision:
     def lasting(self) -> Plan:
         """The plan to keep: its rules as they were proved, not as narrowed to this one table."""
         proved = {_proof(rule): rule for rule in self.known}
+
+        def kept(rule: Rule) -> Rule:
+            return proved.get(_proof(rule), rule).model_copy(update=OF_ONE_TABLE)
+
         lapsed = self.plan.holding("lapsed")
         stand_ins = [new for old, new in self.changes if old in lapsed]
-        rules = tuple(proved.get(_proof(r), r) for r in self.plan.rules if r not in stand_ins)
-        held = tuple(
-            Held(status=each.status, rule=proved.get(_proof(each.rule), each.rule))
-            for each in self.plan.held
-        )
+        rules = tuple(kept(rule) for rule in self.plan.rules if rule not in stand_ins)
+        held = tuple(Held(status=each.status, rule=kept(each.rule)) for each in self.plan.held)
         return self.plan.model_copy(update={"rules": rules, "held": held})
 
     def is_new(self, rule: Rule) -> bool:

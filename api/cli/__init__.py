@@ -30,7 +30,15 @@ def status_of(words: Sequence[str]) -> int:
     except (SketchFillError, OSError) as error:
         print("sketchfill:", *map(printable, str(error).splitlines()), file=sys.stderr)
         return WRONG_INPUT if isinstance(error, InputError) else FAILED
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, Exception) as error:
+        # Pydantic wraps whatever is raised inside it, Ctrl-C and SIGTERM's exit included.
+        cause: BaseException = error
+        while cause.__cause__:
+            cause = cause.__cause__
+        if isinstance(cause, SystemExit):
+            raise cause from None
+        if not isinstance(cause, KeyboardInterrupt):
+            raise
         print("sketchfill: interrupted", file=sys.stderr)
         return INTERRUPTED
     return DONE
