@@ -76,11 +76,17 @@ class Evaluator:
         self.size = len(frame)
         self._whole: Evaluator | None = None
         self._values: dict[Expr, Any] = {}
+        self._finite: dict[Expr, Floats] = {}
         self._errors: dict[tuple[Expr, Rounding], Any] = {}
 
     @property
     def whole(self) -> "Evaluator":
         return self._whole or self
+
+    @property
+    def places(self) -> Ints:
+        """Where its rows are in the frame."""
+        return np.arange(self.size) if isinstance(self.index, slice) else self.index
 
     def at(self, index: Ints) -> "Evaluator":
         """The same at these places in the frame. Windows still see every row."""
@@ -98,9 +104,11 @@ class Evaluator:
 
     def value(self, expr: Expr) -> Floats:
         """NaN where the expression has no finite value."""
-        with np.errstate(all="ignore"):
-            value = self._full(self._value(expr))
-        return np.where(np.isinf(value), np.nan, value)
+        if (value := self._finite.get(expr)) is None:
+            with np.errstate(all="ignore"):
+                value = self._full(self._value(expr))
+            value = self._finite[expr] = np.where(np.isinf(value), np.nan, value)
+        return value
 
     def error(self, expr: Expr, rounding: Rounding) -> Floats:
         with np.errstate(all="ignore"):
@@ -152,6 +160,8 @@ class Evaluator:
 
     def _literals(self, expr: Call) -> list[Any]:
         """The arguments, with those that are written out as plain Python values."""
+        if FUNCTIONS[expr.function].symbol:
+            return list(expr.args)
         kinds = map(FUNCTIONS[expr.function].literal, range(len(expr.args)))
         return [
             kind(arg.value) if kind and isinstance(arg, Number | Text) else arg

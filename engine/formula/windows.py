@@ -13,8 +13,14 @@ from sketchfill.engine.formula.rows import Rows
 @function(reach="near")
 def lag(rows: Rows, x: Floats, n: int = 1) -> Floats:
     """x, n rows earlier; later if n is negative."""
-    inside = rows.place >= n if n >= 0 else rows.place - n < rows.sizes[rows.group]
-    return np.where(inside, np.roll(x, n), np.nan)
+    moved, kept = np.full(len(x), np.nan), max(len(x) - abs(n), 0)
+    if n >= 0:
+        moved[len(x) - kept :] = x[:kept]
+        moved[rows.place < n] = np.nan
+    else:
+        moved[:kept] = x[len(x) - kept :]
+        moved[rows.place - n >= rows.sizes[rows.group]] = np.nan
+    return moved
 
 
 def _last(rows: Rows, x: Floats, n: int) -> Iterator[Floats]:

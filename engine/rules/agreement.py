@@ -13,6 +13,7 @@ from sketchfill.engine.formula.tree import Formula, Ref
 from sketchfill.engine.rules.rule import EXACT_SHARE
 
 # Rounding that smears a result over more of the column's spread than this explains nothing.
+# Whole numbers are mostly counts, which are exact, so they get much less benefit of the doubt.
 WIDEST_BAND = 0.2
 # An error that rounding does not explain has to be this much smaller still.
 LOOSEST_BAND = 0.015
@@ -73,13 +74,16 @@ def best_agreement(evaluator: Evaluator, formula: Formula, trim: bool = True) ->
     A sum of cents is exact although every column is rounded, and a body-mass index is rounded
     although the weight is exact. Only the rows can tell which, and the answer sets every bound.
     """
-    tried = []
+    tried, columns = [], evaluator.frame.columns
     for rounding in _roundings(evaluator, formula):
         agreement = compare(evaluator, formula, rounding)
         own = rounding.columns <= {formula.column} and rounding.units < 1
         if own and not agreement.missed.any():
             return agreement
-        tried += [agreement] * (own or agreement.width <= WIDEST_BAND * agreement.spread)
+        doubted = rounding.columns - ({formula.column} if rounding.units < 1 else set())
+        counts = any(columns[name].precision.whole for name in doubted)
+        widest = (WIDEST_BAND / 8 if counts else WIDEST_BAND) * agreement.spread
+        tried += [agreement] * (own or agreement.width <= widest)
     top = max(tried, key=lambda agreement: agreement.hit.sum())
     enough = top.share - max(0.001, 1.5 / max(top.checked.sum(), 1) * (top.checked.sum() > 100))
     enough = max(enough, EXACT_SHARE) if top.share >= EXACT_SHARE else enough

@@ -160,7 +160,7 @@ class Chain:
     def _fed_by_doubt(self, step: Step, rows: Evaluator) -> Mask:
         if not any(self.holes[name].doubt.any() for name in step.inputs & self.errors.keys()):
             return np.zeros(rows.size, dtype=bool)
-        certain = self.evaluator(certain=True).at(np.asarray(rows.index))
+        certain = self.evaluator(certain=True).at(rows.places)
         expr = step.derivation.expression
         return np.asarray(certain.value(expr) != rows.value(expr))
 

@@ -1,5 +1,6 @@
 """Stretches of a table in which a rule stops holding, as when a rate changes partway."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -20,7 +21,8 @@ def find_lapses(whole: Evaluator, formula: Formula, agreement: Agreement) -> tup
 
     def telling(starts: Ints, ends: Ints, rows: int) -> Mask:
         rate = min(0.5, len(starts) / max(1, rows - (ends - starts).sum()))
-        return (ends - starts >= max(3, np.log(0.01 / rows) / np.log(rate))) | (ends == rows)
+        shortest = max(3, math.log(0.01 / rows) / math.log(rate))
+        return np.asarray((ends - starts >= shortest) | (ends == rows))
 
     return _runs(whole, formula, agreement, telling)
 

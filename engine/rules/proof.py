@@ -109,7 +109,7 @@ def _derivations(
             margin = (known[-1] - known[0]) / 4
             low = known[0] - margin if known[0] < 0 else max(known[0] - margin, known[0] / 2)
             if sought := numeric_solution(formula, name, float(low), float(known[-1] + margin)):
-                found, judged = [sought], rows.at(np.asarray(rows.index)[:MOST_ROWS_SOUGHT])
+                found, judged = [sought], rows.at(rows.places[:MOST_ROWS_SOUGHT])
         for expr in found:
             solved = unless_excluded(sample, Formula(name, expr))
             if size(expr) < MOST_NODES and (

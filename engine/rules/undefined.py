@@ -1,30 +1,27 @@
 """Holes that a rule shows to have no value."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from sketchfill.engine.arrays import Mask
 from sketchfill.engine.formula.evaluate import Evaluator, reaches
 from sketchfill.engine.formula.show import show
-from sketchfill.engine.formula.tree import Call, Expr, Number, Ref, calls, rewrite, windows
-from sketchfill.engine.rules.rule import Rule
+from sketchfill.engine.formula.tree import Call, Expr, Formula, Number, Ref, calls, rewrite, windows
 
 
-def undefined(rows: Evaluator, rules: Iterable[Rule], name: str) -> Iterator[tuple[Mask, str]]:
-    """Which of these holes are empty for a reason, and the reason."""
-    for rule in rules:
-        if any(zero.args[0] == Ref(name) for zero in calls(rule.expression, "coalesce")):
-            zeroed = f"a blank counts as a value in the rule for {rule.column}"
-            yield np.ones(rows.size, dtype=bool), zeroed
-        if rule.column != name or not rule.names <= rows.frame.values.keys():
-            continue
-        for division in calls(rule.expression, "divide"):
-            below = division.args[1]
-            yield rows.value(below) == 0, f"nothing to divide by: {show(below, brief=True)} is zero"
-        for window in windows(rule.expression):
-            if reaches(window) == {"near"}:
-                yield _warming_up(rows, window), "the window has too few rows here"
+def undefined(rows: Evaluator, formula: Formula, name: str) -> Iterator[tuple[Mask, str]]:
+    """Which of a column's holes the formula shows to be empty for a reason, and the reason."""
+    if any(zero.args[0] == Ref(name) for zero in calls(formula.expr, "coalesce")):
+        yield np.ones(rows.size, dtype=bool), f"a blank counts in the rule for {formula.column}"
+    if formula.column != name or not formula.names <= rows.frame.values.keys():
+        return
+    for division in calls(formula.expr, "divide"):
+        below = division.args[1]
+        yield rows.value(below) == 0, f"nothing to divide by: {show(below, brief=True)} is zero"
+    for window in windows(formula.expr):
+        if reaches(window) == {"near"}:
+            yield _warming_up(rows, window), "the window has too few rows here"
 
 
 def _warming_up(rows: Evaluator, window: Call) -> Mask:

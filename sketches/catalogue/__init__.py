@@ -1,8 +1,7 @@
 """Known shapes: formulas whose columns are roles, to be bound to a table by its values."""
 
 import tomllib
-from collections.abc import Iterator
-from functools import cache
+from functools import cache, cached_property
 from importlib.resources import files
 from itertools import product
 from math import prod
@@ -13,7 +12,7 @@ from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.formula.parse import parse
-from sketchfill.engine.formula.tree import Formula
+from sketchfill.engine.formula.tree import Formula, windows
 
 MOST_VARIANTS = 200
 
@@ -39,18 +38,29 @@ class Shape(BaseModel, frozen=True, extra="forbid"):
     smooth: bool = True
     """Whether a low polynomial comes near it. If none comes near a column, it is not tried."""
 
-    def variants(self) -> Iterator[Formula]:
-        for values in product(*self.choices.values()):
-            text = self.formula
-            for placeholder, value in zip(self.choices, values, strict=True):
-                text = text.replace(f"{{{placeholder}}}", f"({value})")
-            yield parse(text)
+    @cached_property
+    def first(self) -> Formula:
+        return self._chosen(next(product(*self.choices.values())))
+
+    @cached_property
+    def variants(self) -> list[Formula]:
+        return [self._chosen(values) for values in product(*self.choices.values())]
+
+    @cached_property
+    def across_rows(self) -> bool:
+        return bool(windows(self.first.expr))
+
+    def _chosen(self, values: tuple[int | float | str, ...]) -> Formula:
+        text = self.formula
+        for placeholder, value in zip(self.choices, values, strict=True):
+            text = text.replace(f"{{{placeholder}}}", f"({value})")
+        return parse(text)
 
     @model_validator(mode="after")
     def _is_a_formula(self) -> Self:
         if prod(map(len, self.choices.values())) > MOST_VARIANTS:
             raise ValueError(f"its choices make more than {MOST_VARIANTS} formulas")
-        if strange := {*self.roles, *self.ascending} - next(self.variants()).names:
+        if strange := {*self.roles, *self.ascending} - self.first.names:
             raise ValueError(f"its formula has no role {min(strange)!r}")
         return self
 
@@ -70,7 +80,7 @@ def read_catalogue(path: str) -> tuple[Shape, ...]:
     """A user's own shapes."""
     try:
         shapes = _Catalogue(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))).shape
-        return tuple(shape for shape in shapes if list(shape.variants()))
+        return tuple(shape for shape in shapes if shape.variants)
     except ValidationError as error:
         fault = error.errors()[0]
         why = f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"

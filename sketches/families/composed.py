@@ -25,7 +25,7 @@ from sketchfill.sketches.search.terms import indicators, plain_terms
 WITHIN_A_ROW = (plain_sums, products, mixed_forms, lookups, cases_by_kind, cases)
 MOST_KEYS, MOST_SOURCES = 5, 8
 # A window has to cut what the row leaves unexplained to this share before it is built on.
-HELPS, STEADY = 0.8, 0.35
+HELPS, STEADY = 0.75, 0.3
 
 
 def on_windows(study: Study) -> Iterator[Expr]:
@@ -66,7 +66,7 @@ def _within_a_row(extension: Extension) -> Iterator[Expr]:
 
 def _contexts(study: Study) -> Iterator[Bank]:
     sources = [name for name in study.related(MOST_SOURCES) if study.survey.varied(name)]
-    index = np.asarray(study.probe.index)
+    index = study.probe.places
     for over in dict.fromkeys([*sequences(study)[:2], Over()]):
         past = Past(study, sources, index, over, SPANS[SPANS <= 20])
         yield from (past.changes(), past.sums())

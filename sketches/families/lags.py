@@ -17,6 +17,9 @@ from sketchfill.sketches.search.terms import (
     zero_terms,
 )
 
+# Any rule on the row before is near enough to a sum of that row and this one to leave less.
+HOPELESS = 0.6
+
 
 def lags(study: Study) -> Iterator[Expr]:
     for over in sequences(study) if study.numeric else ():
@@ -30,7 +33,7 @@ def _fits(study: Study, over: Over) -> Iterator[Fit]:
     if zero_terms(study):
         terms = [call("lag", study.target, over=over), *with_zeros(study, now)]
         bank = bank_of(study.spread_probe, terms)
-        yield choose(study, bank, most=8, patience=3, rows=study.spread_probe, first=1)
+        yield choose(study, bank, most=12, patience=3, rows=study.spread_probe, first=3)
     rows = study.probe
     own = bank_of(rows, [call("lag", study.target, over=over)])
     present = bank_of(rows, now)
@@ -45,6 +48,8 @@ def _fits(study: Study, over: Over) -> Iterator[Fit]:
         bank_of(rows, times),
     )
     yield (fit := choose(study, linear, most=8, patience=2, first=1))
+    if fit.left > HOPELESS:
+        return
     ratios = crossed("divide", present, earlier, same)
     near = present.take(range(min(8, len(now))))
     tests = bank_of(rows, indicators(study)[:12])
@@ -59,6 +64,6 @@ def _fits(study: Study, over: Over) -> Iterator[Fit]:
         bank_of(rows, [call("row_number", over=over)]),
     )
     yield (fit := choose(study, bank, most=6, first=1))
-    if fit.left < 0.3:
+    if fit.left < 0.15:
         growth = joined(bank_of(rows, factors(study, 10)), tests)
         yield grown(study, bank, fit, growth, first=1)[1]

@@ -11,7 +11,7 @@ from sketchfill.sketches.search.sparse import choose, most_exact
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import weighted_sum
 
-MOST_DIVISORS, PROMISING, CLOSE = 3, 0.2, 0.05
+MOST_DIVISORS, PROMISING, CLOSE = 3, 0.12, 0.05
 
 
 def ratios(study: Study) -> Iterator[Expr]:
@@ -24,7 +24,11 @@ def ratios(study: Study) -> Iterator[Expr]:
         below = {y * x: x for x in columns if x != divisor}
         bank = bank_of(study.probe, [*columns, *below])
         fit = choose(study.aside(), bank, 12, 3, y * divisor, study.probe, first=len(columns))
-        if not fit.terms or fit.left > CLOSE or not {*fit.terms} & {*below}:
+        if (
+            not fit.terms
+            or fit.left > CLOSE
+            or not ({*fit.terms} & {*below} and {*fit.terms} & {*columns})
+        ):
             continue
         if regression := regress(study, fit.terms, y * divisor, fit.guess):
             lower = np.array([False, *(term in below for term in fit.terms)])

@@ -27,7 +27,7 @@ def rolling_windows(study: Study) -> Iterator[Expr]:
         depth = rows.place[rows.rank[study.index]]
         spans = SPANS[max(3, np.quantile(depth, 0.7)) >= SPANS][: None if overs else 12]
         deep = depth >= spans[-1]
-        order = np.argsort(~deep * 2 + ~np.isin(study.index, study.probe.index), kind="stable")
+        order = np.argsort(~deep * 2 + ~np.isin(study.index, study.probe.places), kind="stable")
         probe = study.whole.at(index := study.index[order[:PROBE_ROWS]])
         plain = bank_of(probe, plain_terms(study))
         bank = joined(plain, *_banks(study, index, over, spans, tied=bool(overs)))
@@ -36,7 +36,7 @@ def rolling_windows(study: Study) -> Iterator[Expr]:
             if any(map(windows, fit.terms)):
                 ways = [*settle(study, fit), *_with_population_deviation(study, fit)]
                 yield from sorted(ways, key=length)
-            if fit.left > 0.5:
+            if fit.left > 0.25:
                 break
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from functools import cache
 from itertools import chain, islice, pairwise
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.columns import Column, Kind
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Call, Expr, Formula, Number, Over, Ref, rewrite, windows
+from sketchfill.engine.formula.tree import Call, Expr, Formula, Number, Over, Ref, rewrite
 from sketchfill.engine.frame import Frame
 from sketchfill.sketches.catalogue import Role, Shape
 from sketchfill.sketches.search.regroup import with_over
@@ -19,7 +20,7 @@ from sketchfill.sketches.search.study import Study
 
 ROWS_READ, STRETCH, MOST_BINDINGS, MOST_SERIES_BINDINGS = 10, 130, 1500, 60
 # The share of the column's spread that a shape may leave, on the few rows that screen it.
-CLOSE, SMOOTH = 0.004, 0.25
+CLOSE, SMOOTH = 0.004, 0.15
 Binding = tuple[str, ...]
 
 
@@ -28,7 +29,7 @@ def known_shapes(study: Study) -> Iterator[Expr]:
     near = study.notes.left < SMOOTH
     for shape in _suited(study, across_rows=False):
         if near or not shape.smooth:
-            index = np.asarray(study.probe.index)[:ROWS_READ]
+            index = study.probe.places[:ROWS_READ]
             yield from _bound(study, shape, index, None)
 
 
@@ -45,9 +46,8 @@ def known_series(study: Study) -> Iterator[Expr]:
 
 def _suited(study: Study, across_rows: bool) -> Iterator[Shape]:
     for shape in study.survey.shapes if study.name in study.survey.numbers else ():
-        formula = next(shape.variants())
-        subject = shape.roles.get(formula.column, Role())
-        if bool(windows(formula.expr)) == across_rows and _plays(study, study.name, subject):
+        subject = shape.roles.get(shape.first.column, Role())
+        if shape.across_rows == across_rows and _plays(study, study.name, subject):
             yield shape
 
 
@@ -60,14 +60,16 @@ def _plays(study: Study, name: str, role: Role) -> bool:
 
 def _bound(study: Study, shape: Shape, index: Ints, over: Over | None) -> Iterator[Expr]:
     """Lay every binding's rows end to end, so that one evaluation screens them all."""
-    subject = next(shape.variants()).column
-    roles = sorted(next(shape.variants()).names - {subject})
+    subject = shape.first.column
+    roles = sorted(shape.first.names - {subject})
     most = MOST_BINDINGS if over is None else MOST_SERIES_BINDINGS
-    if not (bindings := list(islice(_bindings(study, shape, roles, index), most))):
+    if not (bindings := _bindings(study, shape, roles, index)[:most]):
         return
     frame, count = study.whole.frame, len(bindings)
     cells = {name: frame[name][index] for name in {study.name}.union(*bindings)}
-    values = {role: np.concatenate([cells[b[i]] for b in bindings]) for i, role in enumerate(roles)}
+    stacked, place = np.array([*cells.values()]), {name: i for i, name in enumerate(cells)}
+    chosen = np.array([[place[name] for name in binding] for binding in bindings])
+    values = {role: stacked[chosen[:, i]].ravel() for i, role in enumerate(roles)}
     values[subject] = np.tile(cells[study.name], count)
     columns = {role: Column(name=role, kind=Kind.NUMBER) for role in values}
     blocks = np.repeat(np.arange(count), len(index))
@@ -75,7 +77,7 @@ def _bound(study: Study, shape: Shape, index: Ints, over: Over | None) -> Iterat
     seen = np.flatnonzero(np.isin(index, study.pool))[-2 * ROWS_READ :]
     if len(seen) < 5:
         return
-    variants = list(shape.variants())
+    variants = shape.variants
     computed = np.concatenate(
         [evaluator.value(v.expr).reshape(count, -1)[:, seen] for v in variants]
     )
@@ -105,30 +107,38 @@ def _lines(x: Floats, y: Floats) -> tuple[Floats, Floats, Floats]:
     return np.where(np.isfinite(left) & (slope != 0), left, np.inf), slope, intercept
 
 
-def _bindings(study: Study, shape: Shape, roles: list[str], index: Ints) -> Iterator[Binding]:
+def _bindings(study: Study, shape: Shape, roles: list[str], index: Ints) -> list[Binding]:
     """The ways to give each role a column. Names and correlation only decide the order."""
     frame, related = study.whole.frame, study.related(len(study.numbers))
-    cells = {name: frame[name][index] for name in related}
-    options = []
-    for role in roles:
-        wanted = shape.roles.get(role, Role())
-        able = [n for n in related if _plays(study, n, wanted) and _is_series(cells[n], wanted)]
-        options.append(sorted(able, key=lambda name: not _resembles(name, role)))
     pairs = [(roles.index(a), roles.index(b)) for a, b in pairwise(shape.ascending)]
 
-    def extend(chosen: Binding) -> Iterator[Binding]:
-        if len(chosen) == len(roles):
-            yield chosen
-            return
-        tests = [pair for pair in pairs if max(pair) == len(chosen)]
-        # Breadth is shared among the roles, so that the first does not keep its first column.
-        for name in options[len(chosen)][: None if pairs else _breadth(len(roles))]:
-            bound = (*chosen, name)
-            falls = (np.mean(cells[bound[a]] > cells[bound[b]]) > 0.02 for a, b in tests)
-            if name not in chosen and not any(falls):
-                yield from extend(bound)
+    @cache
+    def falls(a: str, b: str) -> bool:
+        return bool(np.count_nonzero(frame[a][index] > frame[b][index]) > 0.02 * len(index))
 
-    return extend(())
+    bindings: list[Binding] = [()]
+    rank: dict[tuple[int, str], int] = {}
+    for place, role in enumerate(roles):
+        wanted = shape.roles.get(role, Role())
+        able = [
+            n for n in related if _plays(study, n, wanted) and _is_series(frame[n][index], wanted)
+        ]
+        # What was recorded has a few decimals; what was computed from it has them all.
+        able.sort(
+            key=lambda n: (not _resembles(n, role), frame.columns[n].precision.decimals is None)
+        )
+        tests = [pair for pair in pairs if max(pair) == place]
+        # Breadth is shared among the roles, so that the first does not keep its first column.
+        able = able[: None if pairs else _breadth(len(roles))]
+        longer = ((*bound, name) for bound in bindings for name in able if name not in bound)
+        fitting = (b for b in longer if not any(falls(b[low], b[high]) for low, high in tests))
+        bindings = list(islice(fitting, MOST_BINDINGS))
+        if pairs:
+            # Good choices for every role come before the best for one and the worst for another.
+            rank.update({(place, name): number for number, name in enumerate(able)})
+            bindings.sort(key=lambda bound: max(map(rank.__getitem__, enumerate(bound))))
+            del bindings[2 * MOST_SERIES_BINDINGS :]
+    return bindings
 
 
 def _breadth(roles: int) -> int:
@@ -144,7 +154,7 @@ def _resembles(name: str, role: str) -> bool:
 def _is_series(values: Floats, role: Role) -> bool:
     if not role.series or len(values := values[np.isfinite(values)]) < 5:
         return not role.series
-    return bool(np.abs(np.diff(values)).mean() < 0.6 * values.std())
+    return bool(np.abs(np.diff(values)).mean() < 0.45 * values.std())
 
 
 def _cast(formula: Formula, cast: dict[str, str], over: Over | None) -> Expr:

@@ -26,7 +26,7 @@ def plain_sums(study: Study) -> Iterator[Expr]:
     fit = choose(study, bank_of(study.probe, terms), MOST_TERMS, patience=min(len(terms), 14))
     yield from settle(study, fit)
     if (fit.left > 1e-6 or not fit.terms) and (support := _support(study, terms)):
-        rows = study.whole.at(np.union1d(study.probe.index, study.index[: 3 * len(support)]))
+        rows = study.whole.at(np.union1d(study.probe.places, study.index[: 3 * len(support)]))
         bank = bank_of(rows, support)
         yield from settle(study, choose(study, bank, 2 * MOST_TERMS, rows=rows, first=len(bank)))
     if zero_terms(study):

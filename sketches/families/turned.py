@@ -17,7 +17,7 @@ from sketchfill.sketches.search.terms import factors, pair_bank
 
 MOST_SUBJECTS, MOST_TOTALS = 3, 12
 # A column that no fit comes this close to is in no relation with the others.
-CLOSE = 0.25
+CLOSE = 0.12
 
 
 def turned_round(study: Study) -> Iterator[Formula]:
@@ -35,7 +35,7 @@ def turned_round(study: Study) -> Iterator[Formula]:
                 other.notes.near_misses.extend([formula.expr] * (formula.column == name))
                 if study.name in names(formula.expr):
                     yield formula
-            if family is known_shapes and other.notes.left > CLOSE / 3:
+            if family is known_shapes and other.notes.left > CLOSE / 2:
                 break
 
 
@@ -48,7 +48,7 @@ def _subjects(study: Study) -> dict[str, tuple[str, ...]]:
         -MOST_TOTALS:
     ]:
         notes = _closest_fit(study.survey, name)
-        if notes.left < CLOSE / 10 and study.name in notes.closest:
+        if notes.left < CLOSE / 5 and study.name in notes.closest:
             subjects = {name: notes.closest} | subjects
     return {name: members for name, members in subjects.items() if name in study.numbers}
 
@@ -57,6 +57,6 @@ def _subjects(study: Study) -> dict[str, tuple[str, ...]]:
 def _closest_fit(survey: Survey, name: str) -> Notes:
     study = Study.of(survey, name)
     fit = choose(study, bank := pair_bank(study, 12), most=8)
-    if 1e-6 < fit.left < CLOSE:
+    if 1e-6 < fit.left < 2 * CLOSE:
         grown(study, bank, fit, bank_of(study.probe, factors(study, 24)))
     return study.notes

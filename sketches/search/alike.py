@@ -43,13 +43,15 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
     """Try each key, then add keys to the most promising. The coarsest that agree come first."""
     keys = _keys(study, discrete)
     codes = {key: pd.factorize(study.rows.value(key))[0] for key in keys}
+    # An amount is a further key only if it takes a few values, as a discount does.
+    paired = {k: c for k, c in codes.items() if _discrete(study, (k,)) or c.max(initial=0) < 12}
     found: list[Likeness] = []
     beam: list[tuple[Keys, Ints]] = [((), np.zeros(study.rows.size, dtype=np.int64))]
     tried: set[frozenset[Expr]] = set()
     labels = [key for key in keys if isinstance(key, Ref) and key.name in study.survey.labels]
     for depth in range(3):
         scored = []
-        for chosen, key, group in _extensions(beam, codes, tried):
+        for chosen, key, group in _extensions(beam, paired if depth else codes, tried):
             first, second, groups = _pairs(group)
             if len(first) >= max(FEWEST_PAIRS, len(group) / 50):
                 agreement, nearness = score(first, second)
@@ -63,7 +65,11 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
                     scored.append((worth, (*chosen, key), group))
         # An amount makes tight groups by itself, and would crowd out the keys that matter.
         scored.sort(key=lambda entry: entry[0] * -(1 if _discrete(study, entry[1]) else 0.2))
-        beam = [(chosen, group) for nearness, chosen, group in scored[:BEAM] if nearness > 0.03]
+        beam = [
+            (chosen, group)
+            for nearness, chosen, group in scored[:BEAM]
+            if nearness > 0.04 * (depth + 1) ** 2
+        ]
         # Two labels can make a key although neither says anything alone.
         beam += [((key,), codes[key]) for key in labels[:BEAM] if depth == 0]
     return sorted(found, key=lambda f: (f.agreement < 0.985, f.groups, len(f.keys), -f.agreement))

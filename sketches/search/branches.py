@@ -37,8 +37,10 @@ def cover(study: Study, known: Sequence[Expr], thorough: bool) -> list[Expr]:
                 best, most = branch, worth
             if most >= 0.6 * left.sum():
                 break
-        if best is None or most < left.sum() / MOST_CONSTANTS * (1 if constant(best) else 2):
+        # Any value is that of a few rows, and any curve passes through a few.
+        if best is None or most < left.sum() / (12 if computed or not constant(best) else 7):
             break
+        thorough = thorough and not (constant(best) and branches and not computed)
         branches.append(best)
         left &= ~_hits(study, best)
     return _merged(study, _needed(study, branches))
@@ -84,7 +86,7 @@ def _proposals(
     if not left.all():
         yield from fitted(rest, extra)
     if thorough:
-        for part in [*_ends(rest), *_kinds(rest)]:
+        for part in _ends(rest):
             yield from fitted(rest.on(part), extra)
 
 
@@ -97,7 +99,7 @@ def fitted(study: Study, extra: Sequence[Expr]) -> Iterator[Expr]:
         return
     bank = _bank(study, extra)
     fit = choose(study, bank, most=8)
-    if 1e-4 < fit.left < 0.1:
+    if not fit.rounded and fit.left < 0.08:
         _, better = grown(study, bank, fit, bank_of(study.probe, factors(study, 7)))
         fit = better if better.left < fit.left / 2 else fit
     if fit.left < 0.1 and fit.rounded:
@@ -124,17 +126,6 @@ def _ends(study: Study) -> list[Ints]:
         values = study.whole.frame[name][study.index]
         order = study.index[np.argsort(values, kind="stable")][: np.isfinite(values).sum()]
         parts += [order[:count], order[-count:]]
-    return parts
-
-
-def _kinds(study: Study) -> list[Ints]:
-    """The largest class of each of the smallest categories."""
-    parts = []
-    for name in sorted(study.categories, key=study.survey.count)[:4]:
-        values = study.whole.frame[name][study.index]
-        kinds, counts = np.unique(values, return_counts=True)
-        if counts.max() < 0.95 * len(values):
-            parts.append(study.index[values == kinds[counts.argmax()]])
     return parts
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from sketchfill.engine.arrays import Ints
-from sketchfill.engine.formula.evaluate import Rounding
+from sketchfill.engine.formula.evaluate import Rounding, reaches
 from sketchfill.engine.formula.solve import solutions
 from sketchfill.engine.formula.tree import (
     Call,
@@ -16,6 +16,7 @@ from sketchfill.engine.formula.tree import (
     Number,
     Over,
     Ref,
+    call,
     calls,
     names,
     size,
@@ -25,6 +26,7 @@ from sketchfill.engine.formula.tree import (
 )
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
 from sketchfill.engine.rules.restoring import restore
+from sketchfill.engine.rules.undefined import undefined
 from sketchfill.sketches.search.regroup import kept_apart, with_over
 from sketchfill.sketches.search.repairs import repairs
 from sketchfill.sketches.search.study import Study
@@ -94,7 +96,12 @@ class Candidate:
             return self.shape is not None
         # With exceptions, a wide band and constants to spare, any good regression would do.
         telling = self.sharp or self.length == size(self.formula.expr)
-        return self.share >= 0.97 or (telling and self.length <= SHORT and self.restored >= 0.6)
+        simple = telling and self.length <= SHORT
+        return (
+            (simple or self.restored >= 0.5)
+            if self.share >= 0.97
+            else simple and self.restored >= 0.6
+        )
 
     @property
     def cost(self) -> float:
@@ -155,10 +162,12 @@ def _better(new: Agreement, old: Agreement, variant: Formula, formula: Formula) 
 def judged(
     study: Study, formula: Formula, agreement: Agreement, family: str, wanted: Ints
 ) -> Candidate | None:
-    """The candidate, unless it would fill none of the wanted holes."""
+    """The candidate, unless it would neither fill nor account for any of the wanted holes."""
     ways = [Formula(study.name, expr) for expr in solutions(formula, study.name)]
     holes = study.whole.at(wanted[:: len(wanted) // 500 + 1])
-    if ways and len(wanted) and not any(np.isfinite(holes.value(way.expr)).any() for way in ways):
+    fills = any(np.isfinite(holes.value(way.expr)).any() for way in ways)
+    explains = any(blank.any() for blank, _ in undefined(holes, formula, study.name))
+    if ways and len(wanted) and not (fills or explains):
         return None
     if not ways and (windows(formula.expr) or calls(formula.expr, "lookup")):
         return None
@@ -186,8 +195,10 @@ def _reach(study: Study, expr: Expr, wanted: str) -> float:
     if windows(expr):
         # Holes nearby and a window's first rows are no fault, but a window that is rarely full is.
         checked = np.isfinite(study.rows.value(expr))
-        partial = calls(expr, "empty") or not calls(expr, "group_sum", "group_mean", "group_count")
-        return float(min(1.0, checked.mean() / 0.75) if partial else checked.any())
+        if "group" in reaches(expr) and checked.any() and not calls(expr, "empty"):
+            # One hole empties a whole group's total, which says nothing against the formula.
+            checked = np.isfinite(study.rows.value(call("group_count", over=windows(expr)[0].over)))
+        return float(min(1.0, checked.mean() / 0.75))
     # A lookup has every key of the rows that it was made from, so other rows must tell.
     others = study.survey.sample.masked[:1000] if calls(expr, "lookup") else study.index
     rows = study.whole.at(others)

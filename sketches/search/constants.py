@@ -69,7 +69,7 @@ def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) ->
     )
     # Repeats of one row, often all zeros, would pass for a fit with no error at all.
     content = design @ np.sqrt(np.arange(2, len(guess) + 2)) + np.pi * y
-    usable = np.isfinite(content + band) & ~pd.Index(content).duplicated()
+    usable = np.isfinite(content + band) & ~pd.Index(content).duplicated() & study.free(rows)
     if usable.sum() < len(guess) + 1:
         return None
     design, y, band, own = design[usable], y[usable], band[usable], own[usable]

@@ -121,7 +121,12 @@ class Search:
             return next((c for c in plausible if self._passes(c, APPROXIMATE)), None)
         tried = {rejection.sketch.formula for rejection in inquiry.rejections}
         best = next((c for c in self.near_misses(1) if c.formula not in tried), None)
-        if best is None or best.loose or best.reach < 0.95:
+        if (
+            best is None
+            or best.loose
+            or (best.share >= 0.9 and not best.plausible)
+            or best.reach < 0.95
+        ):
             return None
         late = len(inquiry.rejections) >= len(self.rounds) - 2 and best.length <= 2 * SHORT
         # One that is bound to fail is shown all the same, so that the rejection says how.

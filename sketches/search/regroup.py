@@ -42,6 +42,8 @@ def regrouped(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Exp
     """A window that fails just where a key changes belongs within that key."""
     if (over := _only_over(expr)) is None or not len(missed):
         return
+    for key in over.by if len(over.by) > 1 else ():
+        yield with_over(expr, replace(over, by=tuple(other for other in over.by if other != key)))
     lift = {
         key: _changes(study, over, key, missed[:300]).mean()
         - _changes(study, over, key, hit[:300]).mean()

@@ -1,6 +1,5 @@
 """Find the orders in which a column's rows depend on their neighbours."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,79 +8,105 @@ from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.formula.tree import Over, names
 from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.survey import Survey
 
-ROWS_READ, MOST_SOURCES, MOST_ORDERS = 250, 64, 3
+ROWS_READ, MOST_ORDERS = 300, 2
 # A weaker correlation with a neighbouring row is chance, or a mere trend.
-TIED = 0.3
+TIED = 0.35
 
 
-@dataclass(frozen=True)
-class Sequence:
+@dataclass(frozen=True, eq=False)
+class Ties:
+    """How the table's columns hang together from row to row, in one arrangement."""
+
     over: Over
-    tie: float
-    """How strongly the column follows something in a neighbouring row."""
+    strength: Floats
+    """How closely each column follows each column's neighbouring value, or its change."""
     smoothness: float
-    """How little the table's columns move from row to row."""
+    """How little the columns move from one row to the next."""
 
 
 @remembered
 def sequences(study: Study) -> list[Over]:
     """The table's own order and the most promising others, each forwards and then backwards."""
-    usable = {*study.inputs}
-    overs = [o for o in study.survey.orders if all(names(k) <= usable for k in (*o.by, *o.order))]
-    plain, *others = (_scored(study, over) for over in overs)
-    better = [s for s in others if s.tie > TIED and s.tie > plain.tie - 0.02]
-    chosen = sorted(better, key=lambda s: -round(s.tie, 2) - s.smoothness / 50)[:MOST_ORDERS]
-    smoother = [s for s in others if s.smoothness > max(0.5, 1.3 * plain.smoothness)]
-    chosen += sorted(smoother, key=lambda s: -s.smoothness)[:1]
+    columns, (plain, *others) = list(study.survey.ranks), _all_ties(study.survey)
+    if study.name not in columns:
+        return []
+    usable = np.array([name in study.inputs or name == study.name for name in columns])
+    others = [
+        t for t in others if all(names(k) <= study.inputs for k in (*t.over.by, *t.over.order))
+    ]
+    tie = {t: t.strength[columns.index(study.name), usable].max() for t in (plain, *others)}
+    better = [t for t in others if tie[t] > TIED and 1 - tie[t] < 0.85 * (1 - tie[plain])]
+    chosen = sorted(better, key=lambda t: len(t.over.by) / 25 - tie[t] - t.smoothness / 50)[
+        :MOST_ORDERS
+    ]
+    # The rows that were read may hold none of a sparse column's few values.
+    least = 0.2 if study.survey.varied(study.name) else -1
+    smoother = [
+        t for t in others if t.smoothness > max(1, 1.5 * plain.smoothness) and tie[t] > least
+    ]
+    chosen += sorted(smoother, key=lambda t: -t.smoothness)[:1]
     # A short table says little either way, and costs little to try.
-    if plain.tie > TIED or len(study.pool) < ROWS_READ / 4:
-        chosen.insert(0 if not chosen or plain.tie > chosen[0].tie - 0.1 else 1, plain)
-    forwards = dict.fromkeys(sequence.over for sequence in chosen)
+    if tie[plain] > TIED or len(study.pool) < 60 or (least < 0 and plain.smoothness > 1):
+        chosen.insert(int(bool(chosen) and tie[plain] < tie[chosen[0]] - 0.1), plain)
+    forwards = dict.fromkeys(ties.over for ties in chosen)
     return [replace(over, reverse=reverse) for over in forwards for reverse in (False, True)]
 
 
-def _scored(study: Study, over: Over) -> Sequence:
-    keys = {name for key in (*over.by, *over.order) for name in names(key)}
-    sources = [study.name, *(name for name in study.related(MOST_SOURCES) if name not in keys)]
-    index, rows = study.index[:ROWS_READ], study.whole.arranged(over)
+@remembered
+def _all_ties(survey: Survey) -> list[Ties]:
+    index = survey.shuffled[:ROWS_READ]
+    return [_ties(survey, over, index) for over in survey.orders if _is_order(survey, over, index)]
+
+
+def _is_order(survey: Survey, over: Over, index: Ints) -> bool:
+    """Whether rows have neighbours in the arrangement, and a definite order."""
+    before = survey.evaluator.arranged(over).before(index, 1)
+    keys = map(survey.evaluator.value, over.order)
+    tied = np.all([key[index] == key[before] for key in keys], axis=0) if over.order else False
+    return over == Over() or bool((before >= 0).mean() > 0.3 and np.mean(tied) < 0.2)
+
+
+def _ties(survey: Survey, over: Over, index: Ints) -> Ties:
+    rows, frame = survey.evaluator.arranged(over), survey.sample.frame
     places = np.array([index, rows.before(index, 1), rows.before(index, -1)])
-    if (places[1] >= 0).mean() < 0.3 or _has_ties(study, over, index):
-        return Sequence(over, 0.0, 0.0)
-
-    def gathered(columns: Mapping[str, Floats]) -> Floats:
-        return np.where(places < 0, np.nan, [columns[name][places] for name in sources])
-
-    ranks, values = gathered(study.survey.ranks), gathered(study.whole.frame.values)
-    here, own = ranks[:, :1], np.vstack([np.zeros((1, 1, len(index))), ranks[1:, :1]])
-    # The change in a level that wanders far is lost in the level's ranks, so it is looked at too.
-    change = values[:, :1] - values[:, 1:]
-    typical = np.mean(np.abs(np.nan_to_num(change)), axis=2, keepdims=True)
-    change = np.tanh(change / (2 * typical + 1e-300))
-    change[0] = 0
-    tie = _partial(here[:1], np.concatenate([ranks[:, 1:], change], axis=1), own).max()
-    moves, anyhow = _mean_gap(here, ranks[:, 1:2]), _mean_gap(here, np.roll(here, 1, axis=2))
-    smoothness = np.nansum(np.log((anyhow + 0.02) / (moves + 0.02)) * (moves > 0))
-    return Sequence(over, float(tie), float(smoothness))
+    ranks, values = (
+        np.where(
+            places < 0,
+            np.nan,
+            np.reshape([of[n][places] for n in survey.ranks], (-1, *places.shape)),
+        )
+        for of in (survey.ranks, frame.values)
+    )
+    here, strengths = ranks[:, 0], []
+    for side in (1, 2):
+        strengths.append(follows := _partial(here, ranks[:, side], here))
+        np.fill_diagonal(follows, np.diag(_partial(here, ranks[:, side], 0 * here)))
+        # The change in a level that wanders far is lost in the level's ranks.
+        change = values[:, 0] - values[:, side]
+        typical = np.abs(np.nan_to_num(change)).mean(axis=1, keepdims=True)
+        strengths.append(_partial(here, np.tanh(change / (2 * typical + 1e-300)), here))
+    keys = {name for key in (*over.by, *over.order) for name in names(key)}
+    free = np.array([name not in keys for name in survey.ranks], dtype=bool)
+    moves, anyhow = _mean_gap(here, ranks[:, 1]), _mean_gap(here, np.roll(here, 1, axis=1))
+    smoothness = np.nansum(np.log((anyhow + 0.02) / (moves + 0.02)) * (moves > 0) * free)
+    return Ties(over, np.max(strengths, axis=0) * free, float(smoothness))
 
 
 def _partial(a: Floats, b: Floats, given: Floats) -> Floats:
-    """Row by row, the strength of the correlation of a and b beyond what `given` explains."""
-    known = np.isfinite(a + b + given)
-    count = np.maximum(known.sum(axis=-1, keepdims=True), 1)
-    a, b, given = (np.where(known, x, 0.0) for x in (a, b, given))
-    a, b, given = (known * (x - x.sum(axis=-1, keepdims=True) / count) for x in (a, b, given))
-    unit = given / (np.linalg.norm(given, axis=-1, keepdims=True) + 1e-12)
-    a, b = (x - unit * (x * unit).sum(axis=-1, keepdims=True) for x in (a, b))
-    lengths = np.linalg.norm(a, axis=-1) * np.linalg.norm(b, axis=-1) + 1e-9
-    return np.asarray(np.abs((a * b).sum(axis=-1)) / lengths - 1 / np.sqrt(count[..., 0]))
+    """For each row of a and each of b, their correlation beyond that with b's row of `given`."""
+    has_a, has_b = np.isfinite(a) * 1.0, np.isfinite(b + given) * 1.0
+    a, b, g = np.nan_to_num(a), np.nan_to_num(b) * has_b, np.nan_to_num(given) * has_b
+    count = has_a @ has_b.T + 1e-9
+    mean_a, mean_b, mean_g = a @ has_b.T / count, has_a @ b.T / count, has_a @ g.T / count
+    gg = has_a @ (g * g).T / count - mean_g**2 + 1e-12
+    ag, bg = a @ g.T / count - mean_a * mean_g, has_a @ (b * g).T / count - mean_b * mean_g
+    ab = a @ b.T / count - mean_a * mean_b - ag * bg / gg
+    aa = (a * a) @ has_b.T / count - mean_a**2 - ag**2 / gg
+    bb = has_a @ (b * b).T / count - mean_b**2 - bg**2 / gg
+    return np.where(np.minimum(aa, bb) > 1e-8, np.abs(ab) / np.sqrt(aa * bb) - count**-0.5, 0.0)
 
 
 def _mean_gap(a: Floats, b: Floats) -> Floats:
-    return np.asarray(np.nansum(np.abs(a - b), axis=-1) / np.isfinite(a - b).sum(axis=-1))
-
-
-def _has_ties(study: Study, over: Over, index: Ints) -> bool:
-    earlier = study.whole.at(study.whole.arranged(over).before(index, 1))
-    same = [earlier.value(key) == study.whole.at(index).value(key) for key in over.order]
-    return bool(same and np.all(same, axis=0).mean() > 0.2)
+    return np.asarray(np.nansum(np.abs(a - b), axis=1) / np.isfinite(a - b).sum(axis=1))

@@ -44,7 +44,7 @@ def choose(
 ) -> Fit:
     """The terms of the bank whose sum comes closest to the target on the bank's rows."""
     rows = rows or study.probe
-    y = rows.value(target := target or study.target)
+    y = np.where(study.free(rows), rows.value(target := target or study.target), np.nan)
     if not len(bank) or (known := np.isfinite(y)).sum() < 3 or not study.allowance.spend():
         return Fit((), np.zeros(1), 1.0)
     noise = study.noise(target, rows)
@@ -93,7 +93,16 @@ def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]
     if beside is None:
         unfolded = _unfolded(study, fit.terms, regression.snapped(15))
         ways = chain(unfolded, islice(ways, 2), _stepped(study, fit.terms, regression), ways)
-    yield most_exact(study, ways)
+    yield _limited(study, most_exact(study, ways))
+
+
+def _limited(study: Study, expr: Expr) -> Expr:
+    """With the column's floor or cap, if that gives nearly all the rows that lie at it."""
+    for function, limit in study.limits.items():
+        there = (study.y == limit) & np.isfinite(study.rows.value(expr))
+        bare, limited = (study.hits(e)[there].sum() for e in (expr, call(function, expr, limit)))
+        expr = call(function, expr, limit) if bare < 0.9 * there.sum() <= limited else expr
+    return expr
 
 
 def _unfolded(study: Study, terms: Sequence[Expr], constants: Floats) -> Iterator[Expr]:

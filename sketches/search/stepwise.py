@@ -103,7 +103,10 @@ class Stepwise:
         design, errors = np.vstack([np.ones(len(self.y)), self.x[chosen]]).T, self.errors
         if usable.sum() < 6 * len(design.T):
             return False
-        for _ in range(CONCENTRATIONS):
+        for step in range(CONCENTRATIONS):
+            # Errors that are only noise stop shrinking at once.
+            if step == 2 and quantile(np.abs(errors[usable]), 0.5) > before / 3:
+                return False
             w = self.weight * (usable & (np.abs(errors) <= quantile(np.abs(errors[usable]), 0.55)))
             slopes = np.linalg.lstsq(design * w[:, None], self.y * w)[0]
             errors = (self.y - design @ slopes) * self.weight

@@ -37,7 +37,11 @@ class Notes:
         used = dict.fromkeys(node.name for node in mentioned if isinstance(node, Ref))
         self.leads.update(used)
         if used and left < self.left:
-            self.left, self.closest = left, tuple(used)
+            # A few more terms always come a little closer.
+            self.closest = (
+                tuple(used) if left < 0.6 * self.left or not self.closest else self.closest
+            )
+            self.left = left
 
 
 @dataclass(eq=False)
@@ -192,6 +196,27 @@ class Study:
         common = int(np.median(pairs)) or 1
         step = common if (steps % common == 0).mean() >= 0.85 else np.gcd.reduce(steps)
         return float(round(max(1, step) * 10.0**-decimals, decimals))
+
+    @cached_property
+    def limits(self) -> dict[str, float]:
+        """A floor ("max") or a cap ("min") at which the values of a varied column pile up."""
+        values, counts = np.unique(self.y, return_counts=True)
+        if len(values) < 25:
+            return {}
+        inner = np.sort(counts)[-3]
+        ends = {
+            "max": counts[: len(counts) // 30 + 1],
+            "min": counts[::-1][: len(counts) // 30 + 1],
+        }
+        return {
+            function: float((values if function == "max" else values[::-1])[end.argmax()])
+            for function, end in ends.items()
+            if end.max() > max(0.04 * len(self.y), 3 * inner)
+        }
+
+    def free(self, rows: Evaluator) -> Mask:
+        """The rows that are not at a limit, where they would say nothing of the formula inside."""
+        return ~np.isin(rows.value(self.target), list(self.limits.values()))
 
     def allowed(self, values: Floats) -> Floats:
         """How far a value may be from one of these for the target's own rounding to explain it."""

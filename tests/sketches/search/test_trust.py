@@ -1,0 +1,175 @@
+"""Nothing wrong is labelled exact: not by coincidence, and not where the holes are special."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sketchfill
+
+
+def exact_cells(result):
+    return result.cells[result.cells.method == "formula"]
+
+
+COINCIDENCES = {
+    "nearly always zero": lambda rng, n: np.where(rng.random(n) < 0.006, rng.uniform(1, 9, n), 0),
+    "slow series": lambda rng, n: np.cumsum(rng.random(n) < 0.006) * 0.25,
+    "random walk": lambda rng, n: np.cumsum(rng.normal(0, 1, n)).round(1),
+    "small integers": lambda rng, n: rng.integers(0, 3, n) * 1.0,
+    "nearly constant code": lambda rng, n: np.where(rng.random(n) < 0.01, 2.0, 1.0),
+}
+
+
+@pytest.mark.parametrize("name", COINCIDENCES)
+def test_a_column_without_a_formula_gets_none(table, name):
+    rng = np.random.default_rng(3)
+    table["y"] = pd.Series(COINCIDENCES[name](rng, len(table))).mask(rng.random(len(table)) < 0.1)
+    assert sketchfill.fill(table, estimate="never").plan.rules == ()
+
+
+def test_a_close_trend_is_no_formula(table):
+    noise = np.random.default_rng(3).normal(1, 0.01, len(table))
+    table["y"] = (table.qty * table.price * noise).round(2).mask(table.index % 9 == 0)
+    assert exact_cells(sketchfill.fill(table, estimate="never")).empty
+
+
+@pytest.mark.parametrize("rows", [8, 15, 40])
+def test_small_tables_of_small_numbers_fit_nothing(rows):
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        table = pd.DataFrame(rng.integers(0, 6, (rows, 6)) * 1.0, columns=[*"abcdef"])
+        table.iloc[:2, 0] = np.nan
+        assert exact_cells(sketchfill.fill(table, estimate="never")).empty
+
+
+@pytest.mark.parametrize("rows", [10, 16, 30])
+def test_a_small_table_still_proves_a_real_formula(tables, restores, rows):
+    for seed in range(5):
+        table = tables(np.random.default_rng(seed), rows)[["qty", "price", "fee"]]
+        table["y"] = (table.qty * table.price).round(2)
+        assert restores(table, hidden=table.index == 3)[:2] == (1, 1)
+
+
+def test_repeated_rows_are_no_further_evidence():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": rng.random(40).round(3)})
+    table = pd.concat([table] * 20, ignore_index=True)
+    table["y"] = (table.a * 3).mask(table.index % 17 == 0)
+    assert sketchfill.fill(table).plan.rules[0].evidence.rows <= 40
+
+
+def test_a_whole_hidden_category_is_not_called_exact(table, restores):
+    table["y"] = (table.price * np.where(table.tier == "gold", 1.1, 1.2)).round(2)
+    assert restores(table, hidden=table.tier == "gold")[1] == 0
+
+
+def test_a_rare_category_with_its_own_rate_is_not_filled_wrongly(tables, restores):
+    table = tables(np.random.default_rng(0), 4000)
+    table.loc[::200, "tier"] = "staff"
+    table["y"] = (table.price * np.where(table.tier == "staff", table.noise / 99, 1.2)).round(2)
+    assert restores(table, hidden=table.index % 600 < 60)[1] > 0.95
+
+
+@pytest.mark.parametrize("hidden", ["last rows", "long run", "largest values"])
+def test_holes_that_are_not_random_are_restored(table, restores, hidden):
+    table["y"] = table.groupby("shop").price.cumsum().round(2)
+    rows = {
+        "last rows": table.index >= 700,
+        "long run": (table.index >= 100) & (table.index < 400),
+        "largest values": table.y > table.y.quantile(0.9),
+    }[hidden]
+    assert restores(table, hidden=rows)[:2] == (1, 1)
+
+
+def test_a_run_at_the_start_is_filled_backwards(table, restores):
+    table["y"] = (500 + table.price.cumsum()).round(2)
+    assert restores(table, hidden=table.index < 60)[:2] == (1, 1)
+
+
+def test_a_run_that_misses_its_other_anchor_is_not_exact(table, restores):
+    table["y"] = (table.price.cumsum() + 75 * (table.index >= 410)).round(2)
+    assert restores(table, hidden=(table.index >= 400) & (table.index < 420))[1] == 0
+
+
+def test_bands_are_not_extrapolated_to_the_last_rows(table, restores):
+    table["y"] = table.index // 150 * 10.0
+    restores(table.assign(number=table.index), hidden=table.index >= 740)
+
+
+def test_a_cap_that_few_rows_reach_is_not_passed(tables, restores):
+    table = tables(np.random.default_rng(0), 5000)
+    table["y"] = (0.3 * table.price).clip(upper=0.3 * table.price.quantile(0.996)).round(2)
+    assert restores(table, hidden=table.index % 4 == 0)[1] > 0.98
+
+
+@pytest.mark.parametrize("rows", [2000, 160_000])
+def test_nothing_is_filled_from_a_rule_where_it_lapses(rows):
+    net = np.random.default_rng(0).uniform(10, 900, rows).round(2)
+    changed = (np.arange(rows) >= rows * 0.05) & (np.arange(rows) < rows * 0.057)
+    truth = (net * np.where(changed, 0.11, 0.08)).round(2)
+    table = pd.DataFrame({"net": net, "tax": np.where(np.arange(rows) % 11, truth, np.nan)})
+    filled = sketchfill.fill(table).data.tax
+    assert (np.abs(filled - truth) > 0.0101).sum() == 0
+    assert filled.isna().sum() < 0.02 * rows / 11 + 3
+
+
+def test_a_few_spoiled_rows_are_tolerated_and_many_cost_the_label(table, restores):
+    truth = (table.qty * table.price + table.fee).round(2)
+    for every, exact in ((300, 1), (25, 0)):
+        spoiled = table.index % every == 1
+        table["y"] = truth.mask(spoiled, truth * 10)
+        assert restores(table, truth=truth, hidden=~spoiled & (table.index % 7 == 0))[:2] == (
+            1,
+            exact,
+        )
+
+
+def test_coarse_inputs_give_approximate_cells_with_true_bounds(table):
+    table["share"] = (table.price / table.usage).round(2)
+    dirty = table[["price", "usage", "share"]].copy()
+    dirty.loc[::10, "price"] = np.nan
+    result = sketchfill.fill(dirty, estimate="never")
+    cells = result.cells.set_index("row")
+    assert set(cells.method) == {"approximate"}
+    assert ((result.data.price - table.price).abs()[cells.index] <= cells.error + 1e-9).all()
+
+
+def test_rules_chain_through_a_row_with_several_holes(table):
+    table = table[["qty", "price", "fee"]].assign(net=lambda t: (t.qty * t.price).round(2))
+    table["tax"] = (0.19 * table.net).round(2)
+    table["total"] = (table.net + table.tax + table.fee).round(2)
+    dirty = table.copy()
+    dirty.loc[::10, ["net", "tax", "total"]] = np.nan
+    dirty.loc[5::10, ["price", "net"]] = np.nan
+    result = sketchfill.fill(dirty, estimate="never")
+    assert (result.data - table).abs().max().max() < 0.0101
+    assert not result.data.isna().any().any()
+
+
+def test_blanks_that_mean_something_stay(table):
+    paid = table.tier == "basic"
+    ledger = pd.DataFrame({"debit": table.price.where(paid), "credit": table.fee.where(~paid)})
+    ledger["balance"] = (ledger.credit.fillna(0) - ledger.debit.fillna(0)).cumsum().round(2)
+    ledger["mean"] = ledger.balance.rolling(5).mean().round(2)
+    ledger["count"] = table.qty % 7
+    ledger["each"] = (table.usage / ledger["count"].replace(0, np.nan)).round(2)
+    ledger["usage"] = table.usage
+    dirty = ledger.copy()
+    dirty.loc[20::10, ["balance", "each"]] = np.nan
+    pd.testing.assert_frame_equal(sketchfill.fill(dirty).data, ledger, atol=0.0101)
+
+
+def test_a_kind_of_row_that_lacks_several_columns_keeps_its_blanks(table):
+    table = table[["tier", "price", "fee"]].assign(total=lambda t: (t.price + t.fee).round(2))
+    table["note"] = table.price.rank()
+    table.loc[::40, ["tier", "total", "note"]] = ["void", np.nan, np.nan]
+    table.loc[3::40, "total"] = np.nan
+    total = sketchfill.fill(table).data.total
+    assert total[::40].isna().all()
+    assert total[3::40].notna().all()
+
+
+def test_the_result_does_not_depend_on_the_order_of_the_columns(table):
+    table["y"] = (table.qty * table.price).round(2).mask(table.index % 9 == 0)
+    forwards, backwards = (sketchfill.fill(t) for t in (table, table.iloc[:, ::-1]))
+    assert forwards.plan.rules == backwards.plan.rules
