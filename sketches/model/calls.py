@@ -37,6 +37,9 @@ class Reply:
     reply_tokens: int | None = None
 
 
+ONE_LIMIT_ONLY = Reply(fault="the endpoint takes max_completion_tokens, and not max_tokens too")
+
+
 class PassingFaultError(SketchFillError):
     """A time-out, a 429 or a 5xx: the same call may work in a moment."""
 

@@ -20,7 +20,7 @@ from sketchfill.sketches.model import calls
 from sketchfill.sketches.model.briefing import Briefing, prompt
 from sketchfill.sketches.model.calls import ModelGoneError, Persist, key_from_environment
 from sketchfill.sketches.model.excerpt import natural_order
-from sketchfill.sketches.model.line import GREETING, Line
+from sketchfill.sketches.model.line import Line
 from sketchfill.sketches.model.meta_sketch import read_meta_sketch
 from sketchfill.sketches.model.proposer import Model
 from sketchfill.sketches.model.veil import Veil
@@ -75,8 +75,7 @@ class Consultation:
             self.announce(self.settings.model_notice)
             endpoint = Endpoint(self.settings, self.read_key(self.settings))
             self.line = Line(self.settings, endpoint, self.persist)
-            with suppress(ModelGoneError):
-                self.line.ask(GREETING)
+            self.line.greet()
         return self.line
 
     def close(self) -> None:

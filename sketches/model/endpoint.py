@@ -7,7 +7,14 @@ from pydantic import BaseModel, Field, NonNegativeInt, SecretStr, ValidationErro
 
 from sketchfill.engine.errors import InputError, SketchFillError
 from sketchfill.engine.settings.model import OPENAI, ModelSettings
-from sketchfill.sketches.model.calls import ModelGoneError, PassingFaultError, Reply, Request, Role
+from sketchfill.sketches.model.calls import (
+    ONE_LIMIT_ONLY,
+    ModelGoneError,
+    PassingFaultError,
+    Reply,
+    Request,
+    Role,
+)
 
 LONGEST_REPLY, LONGEST_COMPLAINT, LONGEST_WAIT = 60_000, 200, 60
 CONNECT_SECONDS = 10
@@ -46,6 +53,8 @@ class Endpoint:
             raise InputError(
                 "OpenAI needs a key: set OPENAI_API_KEY. For another server, give --base-url."
             )
+        # Ollama heeds only the older name of the limit on a reply, and OpenAI refuses both at once.
+        self._both_limits = True
         seconds = settings.model_timeout
         self._client = openai.OpenAI(
             api_key=self._key or "none",
@@ -69,6 +78,7 @@ class Endpoint:
                     {"role": "user", "content": request.question},
                 ],
                 max_completion_tokens=most_tokens,
+                max_tokens=most_tokens if self._both_limits else openai.omit,
             )
             reply = _read(_Completion.model_validate_json(response.content))
         except openai.APITimeoutError:
@@ -79,6 +89,9 @@ class Endpoint:
         except openai.APIStatusError as error:
             if fault := self._fault(error):
                 raise fault from None
+            if request.role is Role.GREETING and self._both_limits and "max_tokens" in str(error):
+                self._both_limits = False
+                return ONE_LIMIT_ONLY
             return self._turned_down(request, self._complaint(error))
         except ValidationError:
             return self._turned_down(request, "its answer is not a chat completion")

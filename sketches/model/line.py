@@ -1,6 +1,7 @@
 """A run's line to its model: it opens with a greeting, keeps to the limits, and records it all."""
 
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
@@ -10,6 +11,7 @@ from sketchfill.engine.errors import SketchFillError
 from sketchfill.engine.model_use import ModelUse
 from sketchfill.engine.settings.model import ModelSettings
 from sketchfill.sketches.model.calls import (
+    ONE_LIMIT_ONLY,
     ModelGoneError,
     PassingFaultError,
     Persist,
@@ -39,6 +41,12 @@ class Line:
     sent_rows: bool = False
     _record: list[str] = field(default_factory=list)
     _not_before: float = 0
+
+    def greet(self) -> None:
+        """Try the key and the model's name on a call that has no data."""
+        with suppress(ModelGoneError):
+            if self.ask(GREETING) is ONE_LIMIT_ONLY:
+                self.ask(GREETING)
 
     def ask(self, request: Request) -> Reply:
         """The model's reply, or a `ModelGoneError` once it is down or the limits are reached."""

@@ -139,6 +139,15 @@ def test_the_limit_on_tokens_holds_whether_or_not_the_server_counts(model, waves
     assert model.calls[0].body["max_completion_tokens"] == 4096
 
 
+def test_the_limit_on_a_reply_goes_by_both_names_unless_the_server_objects(model, waves):
+    model.says(code=waves.right).fill(waves.dirty)
+    assert {call.body["max_tokens"] for call in model.calls} == {4096}
+    model.calls.clear()
+    model.says(greeting=[{"status": 400, "message": "Unsupported parameter: 'max_tokens'"}, "OK"])
+    assert waves.restored(model.fill(waves.dirty, model_retries=0))
+    assert ["max_tokens" in call.body for call in model.calls] == [True, False, False, False, False]
+
+
 def test_a_reply_may_not_outgrow_what_is_left(model, waves):
     model.fill(waves.dirty, max_tokens=1000)
     assert 0 < model.calls[0].body["max_completion_tokens"] < 1000
