@@ -14,7 +14,7 @@ from sketchfill.engine.plan import Plan
 from sketchfill.engine.precision import Precision
 from sketchfill.engine.profile import profile
 from sketchfill.engine.settings import Settings
-from sketchfill.engine.tables.dataset import preceded
+from sketchfill.engine.tables.history import preceded
 from sketchfill.engine.tables.regrouping import Regrouper
 from sketchfill.engine.tables.sampling import draw
 from sketchfill.engine.tables.source import Source, is_hole

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
 from prefect import Task, unmapped
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner
@@ -65,6 +66,8 @@ def filled(
     key = fingerprint(dataset, plan, targets, settings)
     with explained(dataset, destination), staging(destination, key, dataset.rows) as stage:
         job = Job.of(dataset, plan, targets, settings, stage)
+        # Each thread has a heap of its own, and would not reuse what sampling has freed.
+        pa.default_memory_pool().release_unused()
         with runner_for(settings) as runner:
             patched = _fill(runner, job)
             written = _write(runner, job, patched)

@@ -44,6 +44,8 @@ class Server:
 def orchestration(verbose: bool) -> Iterator[Server]:
     """Start all that a flow needs, side by side."""
     set_defaults(NO_TELEMETRY)
+    # Arrow's own allocator keeps a heap for each thread: a third more memory, and no faster.
+    set_defaults({"ARROW_DEFAULT_MEMORY_POOL": "system"})
     if not verbose:
         # The server still gets every log. Here, a failure is one message and not a traceback.
         set_defaults({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"})

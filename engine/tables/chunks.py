@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -14,10 +15,11 @@ from sketchfill.engine.patches import Patch
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.ledger import picked
-from sketchfill.engine.tables.source import Source
+from sketchfill.engine.tables.source import Source, is_hole
 
 MOST_ROWS = 2**20
-MOST_CELLS = 2**23
+MOST_CELLS = 2**22
+ENOUGH_TASKS, MOST_BATCHES = 24, 16
 # A chunk that begins inside a row group must decode all the rows before it. This many are cheap.
 PASSED_ROWS = 2**22
 
@@ -30,6 +32,11 @@ class Batch(NamedTuple):
     """Their positions, ascending."""
     own: Mask
     """Which of them it answers for. The others are there to be read."""
+
+    def holed(self, names: Sequence[str]) -> "Batch":
+        """Only the rows that have a hole in one of these columns."""
+        index = np.flatnonzero(reduce(np.logical_or, (is_hole(self.table[name]) for name in names)))
+        return Batch(self.table.take(index), self.rows[index], self.own[index])
 
     def patches(self, plan: Plan, names: Sequence[str]) -> list[Patch]:
         """For all of its rows."""
@@ -62,12 +69,13 @@ class Stretch:
 
 def _gathered(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
     """Small row groups are joined, since a batch has a cost of its own."""
-    waiting: list[pa.Table] = []
+    waiting, rows = list[pa.Table](), 0
     for table in tables:
-        if sum(map(len, waiting)) + len(table) > size:
+        if rows + len(table) > size:
             yield pa.concat_tables(waiting)
-            waiting = []
+            waiting, rows = [], 0
         waiting.append(table)
+        rows += len(table)
     if waiting:
         yield pa.concat_tables(waiting)
 
@@ -93,8 +101,11 @@ def whole(source: Preceded) -> Stretch:
     return Stretch(source.first, source.rows, source.rows - source.first)
 
 
-def cut(edges: Sequence[int], size: int) -> list[Stretch]:
-    """Stretches of about `size` rows, which begin where reading is cheap if they can."""
+def cut(edges: Sequence[int], columns: int, wanted: int | None) -> list[Stretch]:
+    """Stretches that begin where reading is cheap, if they can."""
+    batch = chunk_size(columns, wanted)
+    # Every task costs the Prefect server some work, so those of a long table take several batches.
+    size = wanted or batch * min(max(edges[-1] // (batch * ENOUGH_TASKS), 1), MOST_BATCHES)
     starts = [0]
     for first, last in pairwise(edges):
         if last - starts[-1] > size and first > starts[-1]:
@@ -103,4 +114,4 @@ def cut(edges: Sequence[int], size: int) -> list[Stretch]:
             pieces = max(2, PASSED_ROWS // (last - first))
             step = size * -(-(last - first) // (size * pieces))
             starts += range(first + step, last, step)
-    return [Stretch(*ends, size) for ends in pairwise([*starts, edges[-1]]) if ends[0] < ends[1]]
+    return [Stretch(*ends, batch) for ends in pairwise([*starts, edges[-1]]) if ends[0] < ends[1]]

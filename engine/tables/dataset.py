@@ -16,12 +16,10 @@ from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.csv.file import CsvFile
 from sketchfill.engine.tables.folders import partition_keys, table_files
 from sketchfill.engine.tables.formats import format_of
-from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.source import (
     BATCH_ROWS,
     File,
-    Source,
     read_as,
     selected,
     unified,
@@ -119,17 +117,16 @@ class Dataset:
 
 def open_table(location: str | PathLike[str], settings: Settings) -> Dataset:
     """Open a file or a folder, and its history if the settings name one. No cells are read."""
-    dataset, history = _open(Place.of(location), settings), _history(settings)
+    dataset, history = _open(Place.of(location), settings), open_history(settings)
     if history and (history.place.holds(dataset.place) or dataset.place.holds(history.place)):
         raise InputError(f"The history {history.place} may hold only rows from before the input.")
+    files = (part.file for each in (dataset, history) if each for part in each.parts)
+    if settings.missing and not any(isinstance(file, CsvFile) for file in files):
+        raise InputError(f"--missing is for CSV files. In {dataset.place} a hole is a null or NaN.")
     return replace(dataset, history=history)
 
 
-def preceded(source: Source, settings: Settings) -> Preceded:
-    return Preceded(source, source.history if isinstance(source, Dataset) else _history(settings))
-
-
-def _history(settings: Settings) -> Dataset | None:
+def open_history(settings: Settings) -> Dataset | None:
     return _open(Place.of(settings.history), settings) if settings.history else None
 
 

@@ -14,6 +14,7 @@ from sketchfill.engine.tables.dataset import Dataset
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.place import Place
 
+CELLS = "cells.parquet"
 LISTING = "files.json"
 SUCCESS = "_SUCCESS"
 
@@ -23,6 +24,11 @@ class Listing(BaseModel, frozen=True):
 
     format: int = 1
     rows: dict[str, int] = {}
+
+
+def side_of(output: Place) -> Place:
+    """Dataset readers skip a name that begins with `_`."""
+    return output.parent / f"_{output.name}.sketchfill"
 
 
 @dataclass(frozen=True)
@@ -41,8 +47,8 @@ class Destination:
 
     @property
     def side(self) -> Place:
-        """The plan, the cells and the report. Dataset readers skip a name that begins with `_`."""
-        return self.output.parent / f"_{self.output.name}.sketchfill"
+        """The plan, the cells and the report."""
+        return side_of(self.output)
 
     @property
     def work(self) -> Place:

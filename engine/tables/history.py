@@ -4,10 +4,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.parquet as pq
 
+from sketchfill.engine.arrays import Ints
 from sketchfill.engine.errors import InputError
+from sketchfill.engine.patches import Method
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.dataset import Dataset, open_history
+from sketchfill.engine.tables.destination import CELLS, side_of
+from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.source import BATCH_ROWS, Source, read_as, selected, unified
+
+GUESSES = [Method.APPROXIMATE.value, Method.ESTIMATE.value]
 
 
 @dataclass(frozen=True)
@@ -49,3 +59,59 @@ class Preceded:
             )
         if stop > 0:
             yield from read_as(self.table, schema, max(start, 0), stop, size)
+
+
+@dataclass(frozen=True)
+class Unguessed:
+    """A history without the cells that an earlier run only guessed: they may anchor nothing."""
+
+    dataset: Dataset
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.dataset.schema
+
+    @property
+    def rows(self) -> int:
+        return self.dataset.rows
+
+    def holes(self) -> dict[str, int]:
+        return self.dataset.holes()
+
+    def read(
+        self, names: Sequence[str], start: int, stop: int, size: int = BATCH_ROWS
+    ) -> Iterator[pa.Table]:
+        for part in self.dataset.around(start, stop).parts:
+            at, end = max(start, part.start), min(stop, part.stop)
+            # A folder was either written by one run, or gathers the files of many.
+            outputs = {self.dataset.place: 0, part.file.place: part.start}
+            guessed = [each for output in outputs.items() for each in _guessed(*output, at, end)]
+            for table in self.dataset.read(names, at, end, size):
+                for name, rows in guessed:
+                    if name in names:
+                        table = _blanked(table, name, rows - at)
+                at += len(table)
+                yield table
+
+
+def preceded(source: Source, settings: Settings) -> Preceded:
+    history = source.history if isinstance(source, Dataset) else open_history(settings)
+    return Preceded(source, history and Unguessed(history))
+
+
+def _guessed(output: Place, offset: int, start: int, stop: int) -> Iterator[tuple[str, Ints]]:
+    """For each column of an output that begins at `offset`, its guessed rows in this range."""
+    if not (record := side_of(output) / CELLS).exists():
+        return
+    wanted = [("method", "in", GUESSES), ("row", ">=", start - offset), ("row", "<", stop - offset)]
+    with record.open() as file:
+        cells = pq.read_table(file, columns=["row", "column"], filters=wanted).to_pandas()
+    for name, rows in cells.groupby("column")["row"]:
+        yield name, rows.to_numpy() + offset
+
+
+def _blanked(table: pa.Table, name: str, rows: Ints) -> pa.Table:
+    blank = np.zeros(len(table), dtype=bool)
+    blank[rows[slice(*np.searchsorted(rows, (0, len(table))))]] = True
+    cells = table[name].take(pa.array(np.arange(len(table)), mask=blank))
+    return table.set_column(table.schema.get_field_index(name), name, cells)

@@ -17,9 +17,9 @@ from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.arranged import Arranged, Cuts
 from sketchfill.engine.tables.cells import write_cells
 from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, chunk_size, cut, whole
-from sketchfill.engine.tables.dataset import Dataset, Part, preceded
+from sketchfill.engine.tables.dataset import Dataset, Part
 from sketchfill.engine.tables.formats import format_of
-from sketchfill.engine.tables.history import Preceded
+from sketchfill.engine.tables.history import Preceded, preceded
 from sketchfill.engine.tables.misfits import Misfit, fitted, misfits
 from sketchfill.engine.tables.obedience import disobedient
 from sketchfill.engine.tables.overlay import Audit, Overlay
@@ -107,7 +107,7 @@ class Job:
             return []
         if across_rows(self.plan):
             return [whole(self.source)]
-        return cut(self.dataset.edges, chunk_size(len(self.needed), self.settings.chunk_rows))
+        return cut(self.dataset.edges, len(self.needed), self.settings.chunk_rows)
 
     def around(self, start: int, stop: int) -> Self:
         """The job without the files that these rows are not in, since it is sent to a worker."""
@@ -117,7 +117,7 @@ class Job:
         sweep = self.sweeps[number]
         schema = selected(self.source.schema, needed_columns(sweep.plan, sweep.names))
         arranged = Arranged(self.stage.folder / f"sweep {number}.parquet", sweep, schema)
-        size = chunk_size(2 * len(schema), self.settings.chunk_rows)
+        size = chunk_size(len(schema), self.settings.chunk_rows)
         cuts = self.stage.once(f"sweep {number}", Cuts, lambda: arranged.write(self.source, size))
         return [Slice(arranged, *pair, cuts.ends) for pair in pairwise(cuts.places)]
 
@@ -130,7 +130,8 @@ class Job:
 
         def fill(number: int, batch: Batch) -> Patched:
             patches = batch.patches(plan, names)
-            misses = disobedient(batch.table, batch.rows, patches, plan)
+            seen = batch if across_rows(plan) else batch.holed(names)
+            misses = disobedient(seen.table, seen.rows, patches, plan)
             owned = fitted(batch.owned(patches), self.misfits)
             self.stage.ledger.save(f"{chunk.name} {number}", owned)
             return Patched(tallies=tuple(map(Tally.of, owned)), disobedient=misses)
@@ -149,7 +150,7 @@ class Job:
         def write() -> Written:
             with staged.create() as sink:
                 audit = format_of(name).write(part.file, overlay, sink, name)
-            rows, same_schema = format_of(name).inspect(staged, part.file, overlay)
+            rows, same_schema = format_of(name).inspect(staged, part.file, overlay, name)
             return Written(audit=audit, rows=rows, same_schema=same_schema)
 
         return self.stage.once(f"file {part.index}", Written, write, again=not staged.exists())

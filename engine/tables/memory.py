@@ -15,7 +15,7 @@ from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.cells import cells_of
 from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, fillable, whole
 from sketchfill.engine.tables.dataframes import names_of, storable, to_cells, with_fills
-from sketchfill.engine.tables.dataset import preceded
+from sketchfill.engine.tables.history import preceded
 from sketchfill.engine.tables.ledger import merged
 from sketchfill.engine.tables.misfits import fitted, misfits
 from sketchfill.engine.tables.overlay import Overlay, check_marks, fill_types, mark_of

@@ -22,12 +22,6 @@ def disobedient(table: pa.Table, rows: Ints, patches: Sequence[Patch], plan: Pla
     computed = exact + [patch for patch in patches if patch.method is Method.APPROXIMATE]
     read = sorted({name for rule in plan.rules for name in rule.names} & {*table.column_names})
     table = table.select(read)
-    if not any(rule.across_rows for rule in plan.rules):
-        touched = np.zeros(len(rows), dtype=bool)
-        for patch in computed:
-            touched[np.searchsorted(rows, patch.rows)] = True
-        index = np.flatnonzero(touched)
-        table, rows = table.take(index), rows[index]
     placed = [replace(patch, rows=np.searchsorted(rows, patch.rows)) for patch in computed]
     table, _ = Overlay(fill_types(placed), lambda *_: placed).lay(table, 0)
     errors = {name: np.zeros(len(rows)) for name in {patch.column for patch in placed}}

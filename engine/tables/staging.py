@@ -13,12 +13,11 @@ from pydantic import BaseModel
 
 from sketchfill.engine.errors import SketchFillError
 from sketchfill.engine.tables.dataset import Dataset, Part
-from sketchfill.engine.tables.destination import LISTING, SUCCESS, Destination, Listing
+from sketchfill.engine.tables.destination import CELLS, LISTING, SUCCESS, Destination, Listing
 from sketchfill.engine.tables.ledger import Ledger, page_rows
 from sketchfill.engine.tables.place import Place
 
 LOCK = "lock"
-CELLS = "cells.parquet"
 Receipt = TypeVar("Receipt", bound=BaseModel)
 
 

@@ -117,3 +117,20 @@ def test_history_anchors_a_batch_and_is_not_written(tmp_path, worked, monkeypatc
     output, cells, _ = worked(tmp_path / "in.parquet", plan, history=f"{tmp_path}/earlier.parquet")
     assert pd.read_parquet(output).y.tolist() == truth.y[-30:].tolist()
     assert cells.row.tolist() == list(range(30))
+
+
+@pytest.mark.parametrize("history", ["past", "past/1.parquet"])
+def test_what_an_earlier_run_guessed_anchors_nothing(tmp_path, worked, history):
+    formula, compute = RULES["one long series"]
+    truth = ledger().assign(y=compute)
+    earlier, side = truth[:-1].copy(), tmp_path / "past/_1.parquet.sketchfill"
+    earlier.loc[ROWS - 2, "y"] += 1000
+    side.mkdir(parents=True)
+    earlier[:100].to_parquet(tmp_path / "past/0.parquet", index=False)
+    earlier[100:].to_parquet(tmp_path / "past/1.parquet", index=False)
+    guess = {"row": [ROWS - 102], "column": ["y"], "method": ["estimate"]}
+    pd.DataFrame(guess).to_parquet(side / "cells.parquet")
+    truth[-1:].assign(y=None).to_parquet(tmp_path / "in.parquet", index=False)
+    plan = planned(truth, formula).plan
+    output, _, _ = worked(tmp_path / "in.parquet", plan, history=str(tmp_path / history))
+    assert pd.read_parquet(output).y.tolist() == truth.y[-1:].tolist()
