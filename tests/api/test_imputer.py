@@ -12,7 +12,7 @@ from sklearn.utils import estimator_checks
 from sketchfill import InputError, SketchFillImputer
 
 
-@estimator_checks.parametrize_with_checks([SketchFillImputer(proposer="none")])
+@estimator_checks.parametrize_with_checks([SketchFillImputer()])
 def test_estimator_checks(estimator, check):
     check(estimator)
 
