@@ -9,6 +9,7 @@ from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Ref, calls, negated
 from sketchfill.engine.rules.chain import Chain
+from sketchfill.engine.rules.lapses import lapsed
 from sketchfill.engine.rules.outcomes import open_holes
 from sketchfill.engine.rules.proof import recheck
 from sketchfill.engine.rules.rule import Rule
@@ -22,7 +23,7 @@ from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.survey import Survey
 from sketchfill.sketches.stated import stated_rules
 
-MOST_FURTHER_RULES = 2
+MOST_FURTHER_RULES, MOST_BLOCKERS = 2, 4
 # Gives the proposer for a column that the search left, from the search that failed on it, if any.
 Consult = Callable[[str, Search | None], Proposer | None]
 
@@ -135,13 +136,23 @@ class _Discovery:
         """Look for a way to fill the holes that the column's rules do not reach."""
         without: frozenset[str] = frozenset()
         for _ in range(MOST_FURTHER_RULES):
-            for blocker in self._blockers(name):
+            for blocker in self._blockers(name)[:MOST_BLOCKERS]:
                 self.explain(blocker)
+                self._free(blocker, name)
             if not self.gives(name) or not len(index := self._wanted(name)):
                 return
             without |= frozenset(self._blockers(name)[:1])
             if self._seek(name, index, without) is None:
                 return
+
+    def _free(self, blocker: str, name: str) -> None:
+        """Where two columns each wait for the other, the smaller may have a rule of its own."""
+        rules = self.gives(blocker)
+        waits = rules and all(name in rule.names and rule.column != blocker for rule in rules)
+        stuck = np.intersect1d(self._wanted(name), self.chain.left(blocker)) if waits else []
+        if len(stuck) and blocker not in self.asked:
+            self.asked.add(blocker)
+            self._seek(blocker, np.asarray(stuck), frozenset({name}))
 
     def _wanted(self, name: str) -> Ints:
         """The holes still empty that have a value, and enough of their row to get it from."""
@@ -151,7 +162,8 @@ class _Discovery:
         for rule in self.gives(name):
             # Blanks that come only together leave nothing in the row to go on.
             narrow = self._lacking(rule, name, observed).any(axis=0).sum() > 0.4 * len(observed)
-            hopeful |= (self._lacking(rule, name, index).sum(axis=0) <= 1) | narrow
+            few = self._lacking(rule, name, index).sum(axis=0) <= 1
+            hopeful |= (few | narrow) & ~lapsed(rule, self.chain.evaluator().at(index))
         return index[hopeful]
 
     def _lacking(self, rule: Rule, name: str, index: Ints) -> Mask:

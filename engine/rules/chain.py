@@ -13,7 +13,7 @@ from sketchfill.engine.formula.evaluate import Arrangement, Evaluator, reaches
 from sketchfill.engine.formula.tree import Call, Number, Over, calls, names, size, windows
 from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.lapses import lapsed
-from sketchfill.engine.rules.restoring import restore
+from sketchfill.engine.rules.restoring import restore, usable
 from sketchfill.engine.rules.rule import Derivation, Rule
 from sketchfill.engine.rules.scope import unlike
 
@@ -140,7 +140,7 @@ class Chain:
         index = index[~lapsed(rule, self.evaluator().at(index))] if rule.lapses else index
         rows = self.evaluator().at(index)
         restored = restore(rows, derivation.tree, rule.rounding, derivation.free)
-        if not (filled := np.isfinite(restored.values)).any():
+        if not (filled := usable(restored.values, derivation.within)).any():
             return index[:0]
         doubt = np.where(restored.sure, Doubt.NONE, Doubt.COARSE)
         doubt[self._fed_by_doubt(step, rows)] = Doubt.FED

@@ -54,7 +54,7 @@ def open_holes(chain: Chain, rules: Sequence[Rule], name: str) -> tuple[Ints, li
         return index, outcomes
     rows, remaining = chain.evaluator().at(index), np.ones(len(index), dtype=bool)
     # An estimator has learnt the rule that failed here, so it has nothing to say either.
-    stale = [(lapsed(rule, rows), LAPSED) for rule in rules if rule.lapses and rule.gives(name)]
+    stale = [(lapsed(rule, rows), LAPSED) for rule in rules if rule.exact and rule.gives(name)]
     blanks = [blank for rule in rules for blank in undefined(rows, rule.tree, name)]
     for blank, reason in [*blanks, *stale]:
         outcomes.append(Outcome(index[blank & remaining], Method.UNFILLED, reason))

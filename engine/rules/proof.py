@@ -10,7 +10,7 @@ from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.parse import MOST_NODES
 from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.solve import numeric_solution, solutions
-from sketchfill.engine.formula.tree import Formula, Value, size
+from sketchfill.engine.formula.tree import Formula, Value, size, windows
 from sketchfill.engine.rules.agreement import Agreement, close_match, compare
 from sketchfill.engine.rules.exclusions import unless_excluded
 from sketchfill.engine.rules.lapses import find_lapses
@@ -140,13 +140,17 @@ def _judged(
     )
     if not (own or reliable or np.quantile(errors, 0.9) < 0.3 * expected[known].std()):
         return None
+    low, high = float(distinct.min()), float(distinct.max())
+    bounded = not exact and column.kind is Kind.NUMBER and not windows(solved.expr)
+    margin = (high - low) / 20
     return Derivation(
         formula=show(solved),
         evidence=evidence,
         exact=exact and reliable,
         slack=float(np.quantile(errors, EXACT_SHARE, method="higher")),
-        span=0.0 if column.kind is Kind.LABEL else float(np.ptp(distinct)),
+        span=0.0 if column.kind is Kind.LABEL else high - low,
         sure_share=round(float(sure.sum() / known.sum()), 2),
         free=free,
+        within=(low - margin, high + margin) if bounded else None,
         values=tuple(np.sort(distinct).tolist()) if few and column.kind is Kind.NUMBER else (),
     )

@@ -29,7 +29,7 @@ from sketchfill.engine.formula.tree import (
 )
 from sketchfill.engine.precision import as_stored
 from sketchfill.engine.rules.chain import Step, steps
-from sketchfill.engine.rules.restoring import stored_precision
+from sketchfill.engine.rules.restoring import stored_precision, usable
 from sketchfill.engine.rules.rule import Rule
 
 HEAD = '''"""Restores the cells that verified formulas reach. Estimates are not part of it."""
@@ -49,8 +49,8 @@ def impute_missing_value(df):
     col, holes = {{}}, {{}}
 {reads}
 
-    def fill(name, values, decimals=None, digits=None):
-        return _fill(col[name], holes[name], values, decimals, digits)
+    def fill(name, values, **form):
+        return _fill(col[name], holes[name], values, **form)
 
     # The first formula that can fill a cell does, and then all are tried again.
     while True:
@@ -100,6 +100,7 @@ def _step(step: Step, columns: Mapping[str, Column], printer: "_Python") -> Iter
     rounding = precision.model_dump(include={"decimals", "digits"}, exclude_none=True)
     arguments = [quote(step.column), printer.text(derivation.expression)]
     arguments += [f"{word}={value}" for word, value in rounding.items()]
+    arguments += [f"within={derivation.within}"] * bool(derivation.within)
     fill = f"fill({', '.join(arguments)})"
     # Names are printed as literals, so the comment cannot hold a line break.
     yield f"        # {derivation.brief}"
@@ -207,11 +208,16 @@ def _floats(df: Any, name: str, kind: str, spelling: str | None = None) -> tuple
 
 
 def _fill(
-    cells: Floats, holes: Any, values: Floats, decimals: int | None, digits: int | None
+    cells: Floats,
+    holes: Any,
+    values: Floats,
+    decimals: int | None = None,
+    digits: int | None = None,
+    within: tuple[float, float] | None = None,
 ) -> bool:
     """Put the values into the holes that they reach, and say whether there were any."""
     values = as_stored(np.zeros(len(cells)) + values, decimals, digits)
-    reached = holes & np.isfinite(values)
+    reached = holes & usable(values, within)
     cells[reached], holes[reached] = values[reached], False
     return bool(reached.any())
 

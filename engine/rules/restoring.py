@@ -1,6 +1,7 @@
 """Turn what an expression computes into cells that fit their column."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -27,6 +28,11 @@ def stored_precision(column: Column, free: bool) -> Precision:
     if column.kind is Kind.LABEL:
         return Precision()
     return Precision(digits=FREE_DIGITS) if free else column.precision
+
+
+def usable(values: Floats, within: tuple[float, float] | None) -> Any:
+    low, high = within or (-np.inf, np.inf)
+    return (values > low) & (values < high)
 
 
 def restore(

@@ -1,6 +1,6 @@
 """A formula with the evidence for it, as the plan stores it."""
 
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 from pydantic import AfterValidator, BaseModel, Field
 
@@ -72,6 +72,8 @@ class Derivation(Stated, frozen=True):
     """The share of rows on which rounding leaves no doubt."""
     free: bool = False
     """The column showed too few values to trust its number of decimals, so fills keep theirs."""
+    within: tuple[float, float] | None = None
+    """For a rule with exceptions: a result outside this range is one, and is not used."""
     values: tuple[float, ...] = ()
     """All the values of a column that takes only a few. Any other result is in doubt."""
 
@@ -89,7 +91,7 @@ class Gap(BaseModel, frozen=True, extra="forbid"):
         return (tested > self.low) & (tested < self.high)
 
 
-class Lapse(BaseModel, frozen=True):
+class Lapse(NamedTuple):
     """A stretch of the table at hand in which the rule, or some of its cases, stops holding."""
 
     first: int

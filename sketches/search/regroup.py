@@ -40,7 +40,7 @@ def early_rows(expr: Expr) -> Iterator[Expr]:
 
 def regrouped(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]:
     """A window that fails just where a key changes belongs within that key."""
-    if (over := _only_over(expr)) is None or not len(missed):
+    if (over := _only_over(expr)) is None or not len(missed) or not len(hit):
         return
     for key in over.by if len(over.by) > 1 else ():
         yield with_over(expr, replace(over, by=tuple(other for other in over.by if other != key)))
