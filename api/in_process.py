@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from sketchfill.engine.errors import InputError
 from sketchfill.engine.fallback import with_estimators
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.revision import Revision
@@ -69,6 +70,10 @@ def fill(
     if columns is not None:
         options["columns"] = columns
     settings = _settings(source, settings, options)
+    if settings.missing and not settings.history:
+        raise InputError(
+            "`missing` is for CSV files. In a table in memory a hole is a null or NaN."
+        )
     saved = plan if plan is None or isinstance(plan, Plan) else Plan.load(plan)
     learn = saved is None or update
 

@@ -51,7 +51,7 @@ class Rows:
     def texts(self, place: int) -> pa.Array:
         """A column's cells. One that is rightly blank is null."""
         texts = self.records.texts(place)
-        if not self.roles.any():
+        if not self.roles.any() or place not in self.layout.dense:
             return texts
         keyless = (self.roles == Role.SUBTOTAL) & (place in self.layout.unsummed)
         void = (keyless | (self.roles == Role.HEADING)) & _is_empty(texts)
@@ -102,7 +102,10 @@ class _Body:
         lone = short[_matches(rest, f"^{self._nothing}*$")]
         if layout.looks[0] is not Look.TEXT and layout.looks[0] is not Look.EMPTY:
             roles[lone[_matches(records[lone].texts(0), r"^\D*$|\pL{4}.* .* .* ")]] = Role.NOTE
-        elif len(layout.dense) >= FEWEST_UNDER_HEADING or 0 not in layout.dense:
+        elif len(lone) and len(layout.dense) >= FEWEST_UNDER_HEADING:
+            # A label that full rows have too begins a row that has lost all else.
+            labels, full = records.texts(0), np.delete(np.arange(len(records)), lone)
+            lone = lone[~np.asarray(pc.is_in(labels.take(lone), labels.take(full)))]
             roles[lone] = np.maximum(roles[lone], Role.HEADING)
 
     def mark_totals(self, roles: Roles) -> None:

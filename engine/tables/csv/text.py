@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple, Self
 
 import pyarrow as pa
@@ -17,7 +17,7 @@ import pyarrow as pa
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.tables.place import Place
 
-SAMPLE_BYTES = 2**16
+SAMPLE_BYTES, MOST_SAMPLES = 2**16, 2**12
 # A table has too few words to tell one code page from another: among them all, £ comes out as Ł.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -129,7 +129,7 @@ def _detected(place: Place) -> str:
 
     with _unpacked(place, place.name) as stream:
         head = stream.read(SAMPLE_BYTES)
-        rest = iter(partial(stream.read, SAMPLE_BYTES), b"")
+        rest = islice(iter(partial(stream.read, SAMPLE_BYTES), b""), MOST_SAMPLES)
         telling = next((each for each in chain([head], rest) if not _is_plain(each)), head)
         found = chardet.detect(telling + stream.read(SAMPLE_BYTES), include_encodings=ENCODINGS)
     if found["encoding"] is None:

@@ -1,3 +1,5 @@
+import random
+from contextlib import suppress
 from datetime import date
 from math import inf
 
@@ -6,7 +8,7 @@ import pytest
 from sketchfill.engine.errors import InputError
 
 HEADER = "day,item,qty,total\n"
-LINES = [f"2024-03-{n + 10},{'nut bolt'.split()[n % 2]},{n * 3},{n * 4.5}\n" for n in range(1, 9)]
+LINES = [f"2024-03-{n + 10},{('nut', 'bolt')[n % 2]},{n * 3},{n * 4.5}\n" for n in range(1, 9)]
 LINES[3] = "2024-03-14,nut,12,\n"
 BODY, FIRST, SECOND = "".join(LINES), "".join(LINES[:4]), "".join(LINES[4:])
 CLEAN = HEADER + BODY
@@ -59,6 +61,22 @@ def test_a_file_as_it_was_saved_reads_like_the_clean_one(read, opened, written, 
     assert read(written(opened(text), {"total": {3: 18.0}}))["total"][2:5] == [13.5, 18, 22.5]
 
 
+def test_a_damaged_file_is_refused_plainly_or_comes_back_the_same(opened, written):
+    pieces, read = [*',;"\n\r\t #-.1é\0', "Total", "\n\n", ",,,"], 0
+    for seed in range(200):
+        dice = random.Random(seed)
+        text = dice.choice([*SAVED.values()])[: dice.choice([12, 60, 999])]
+        for _ in range(dice.randint(1, 6)):
+            at = dice.randint(0, len(text))
+            text = text[:at] + dice.choice(pieces) + text[at + dice.choice([0, 1, 20]) :]
+        with suppress(InputError):
+            file = opened(text)
+            assert written(file, {}) == text.encode()
+            assert written(file, {}, "out.parquet")
+            read += 1
+    assert read > 50
+
+
 @pytest.mark.parametrize(
     ("header", "names"),
     [
@@ -103,6 +121,10 @@ def test_the_blank_keys_of_subtotals_and_headings_are_no_holes(read):
     assert (table["year"][5], table["n"][5], table["m"][5]) == (inf, 10, None)
     table = read("area,n,m\nNorth,,\nOslo,1,2\nBergen,2,\nSouth,,\nRome,3,6\nBari,4,8\nPisa,5,9\n")
     assert table["m"] == [inf, 2, None, inf, 6, 8, 9]
+
+
+def test_a_row_that_has_lost_all_but_its_label_is_no_heading(read):
+    assert read("area,n,m\nOslo,1,2\nRome,,\nRome,3,6\nOslo,4,8\n")["m"] == [2, None, 6, 8]
 
 
 def test_a_statistics_office_names_only_its_figures(read):

@@ -1,9 +1,12 @@
 from datetime import date, datetime
 from math import inf
 
+import pandas as pd
 import pytest
 
-from sketchfill.engine.errors import InputError
+from sketchfill import InputError, fill
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.tables.dataset import open_table
 
 NBSP, MINUS = "\N{NO-BREAK SPACE}", "\N{MINUS SIGN}"
 # The cells of a column, what they are, and further values as they are to be written.
@@ -107,6 +110,14 @@ def test_the_user_names_further_holes(read, opened, written):
     after = written(opened(text, missing=["-999"]), {"x": {0: 1.0}})
     assert after.decode() == text.replace("-999\n", "1\n")
     assert read(column(["NA", "DE"]), missing=["NA"])["x"] == [None, "DE"]
+
+
+def test_markers_are_not_ignored_in_silence_for_other_tables(tmp_path):
+    (table := pd.DataFrame({"x": [1, -999]})).to_parquet(tmp_path / "in.parquet")
+    with pytest.raises(InputError, match="for CSV files"):
+        open_table(tmp_path / "in.parquet", Settings(missing=["-999"]))
+    with pytest.raises(InputError, match="for CSV files"):
+        fill(table, missing=["-999"])
 
 
 @pytest.mark.parametrize(("mark", "point", "comma"), [(",", 1234, 1.234), (".", 1.234, 1234)])
