@@ -1,5 +1,6 @@
 """Everything that was learnt about a table, as one value that can be saved and replayed."""
 
+import json
 from hashlib import sha256
 from os import PathLike
 from typing import Literal, Self
@@ -9,7 +10,7 @@ from pydantic import BaseModel, ValidationError, model_validator
 from sketchfill.engine.columns import Column
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.estimators import Estimators
-from sketchfill.engine.plan_file import FORMAT, plan_files, read_document, write_document
+from sketchfill.engine.plan_file import FORMAT, Document, plan_files, read_document, write_document
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.settings.estimates import EstimateSettings
 
@@ -94,17 +95,19 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
 
     def files(self, name: str = "plan.json") -> dict[str, bytes]:
         """The plan under this file name, after the file for its bulky data if it needs one."""
-        return plan_files(self.model_dump(mode="json"), name)
+        return plan_files(self._document(), name)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the plan as JSON, whole or not at all."""
-        write_document(self.model_dump(mode="json"), path)
+        write_document(self._document(), path)
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> Self:
         """Read a saved plan. Nothing in it is ever executed."""
+        document = read_document(path)
+        checksum = document.pop("checksum", None)
         try:
-            return cls.model_validate_json(read_document(path))
+            plan = cls.model_validate_json(json.dumps(document))
         except ValidationError as error:
             fault = error.errors()[0]
             where = ".".join(map(str, fault["loc"]))
@@ -112,3 +115,14 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
             raise InputError(
                 f"The plan {path} is broken{f' at {where}' if where else ''}: {what}"
             ) from None
+        if plan.estimators.regressors and checksum != plan._checksum():
+            raise InputError(f"The plan {path} is broken: its fitted estimators have been changed.")
+        return plan
+
+    def _document(self) -> Document:
+        return {**self.model_dump(mode="json"), "checksum": self._checksum()}
+
+    def _checksum(self) -> str:
+        """Rules are rechecked on every table. Nothing else would show a damaged regression."""
+        fitted = [each.model_dump(mode="json") for each in self.estimators.regressors]
+        return sha256(json.dumps(fitted, sort_keys=True).encode()).hexdigest()[:16]

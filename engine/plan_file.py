@@ -53,7 +53,7 @@ def write_document(document: Document, path: str | os.PathLike[str]) -> None:
         (place.parent / earlier).remove()
 
 
-def read_document(path: str | os.PathLike[str]) -> str:
+def read_document(path: str | os.PathLike[str]) -> Document:
     """The plan's JSON with its bulky data back in place."""
     place = Place.of(os.fspath(path))
     document = _json(place)
@@ -70,7 +70,7 @@ def read_document(path: str | os.PathLike[str]) -> str:
         for key, owner, field in _parts(document):
             if owner[field] == ELSEWHERE:
                 owner[field] = bulk.get(key)
-    return json.dumps(document)
+    return document
 
 
 def _parts(document: Document) -> Iterator[tuple[str, Document, str]]:
