@@ -9,7 +9,7 @@ from sketchfill.sketches.search.branches import LONGEST_BRANCH, constant, cover,
 from sketchfill.sketches.search.kinds import by_kind, telling_categories
 from sketchfill.sketches.search.sequence import sequences
 from sketchfill.sketches.search.splits import decide
-from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.study import FEW_VALUES, Study
 from sketchfill.sketches.search.tidy import length
 
 # With more of its spread than this left by every smooth fit, a column's cases must be plain to see.
@@ -27,7 +27,7 @@ def cases_by_kind(study: Study) -> Iterator[Expr]:
     if not study.numeric:
         return
     smallest = sorted(study.categories, key=study.survey.count)
-    if study.notes.left < PROMISING:
+    if study.notes.left < PROMISING and study.survey.count(study.name) > FEW_VALUES:
         for name in sorted(smallest, key=lambda name: name not in study.notes.leads)[:4]:
             yield from by_kind(study, name)
     cyclic = [name for name in smallest if _alternates(study, name)]

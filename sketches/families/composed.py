@@ -29,7 +29,7 @@ HELPS, STEADY = 0.75, 0.3
 
 
 def on_windows(study: Study) -> Iterator[Expr]:
-    if not study.numeric or len(study.pool) < 60:
+    if not study.numeric or len(study.pool) < 60 or not study.survey.varied(study.name):
         return
     rows = bank_of(study.probe, [*plain_terms(study)[:12], *indicators(study)[:12]])
     without = choose(study.aside(), rows, most=12)
@@ -42,7 +42,7 @@ def on_windows(study: Study) -> Iterator[Expr]:
 
 def accumulated(study: Study) -> Iterator[Expr]:
     """A running total of something that has a rule of its own."""
-    if not study.numeric:
+    if not study.numeric or not study.survey.varied(study.name):
         return
     steps = {}
     for over in sequences(study):

@@ -45,7 +45,11 @@ def known_series(study: Study) -> Iterator[Expr]:
 
 
 def _suited(study: Study, across_rows: bool) -> Iterator[Shape]:
-    for shape in study.survey.shapes if study.name in study.survey.numbers else ():
+    for shape in (
+        study.survey.shapes
+        if study.name in study.survey.numbers and study.survey.varied(study.name)
+        else ()
+    ):
         subject = shape.roles.get(shape.first.column, Role())
         if shape.across_rows == across_rows and _plays(study, study.name, subject):
             yield shape

@@ -50,7 +50,11 @@ def _subjects(study: Study) -> dict[str, tuple[str, ...]]:
         notes = _closest_fit(study.survey, name)
         if notes.left < CLOSE / 5 and study.name in notes.closest:
             subjects = {name: notes.closest} | subjects
-    return {name: members for name, members in subjects.items() if name in study.numbers}
+    return {
+        name: members
+        for name, members in subjects.items()
+        if name in study.numbers and study.survey.varied(name)
+    }
 
 
 @remembered

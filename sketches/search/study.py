@@ -17,6 +17,7 @@ from sketchfill.sketches.search.survey import Survey
 
 MOST_ROWS = 1500
 PROBE_ROWS = 120
+FEW_VALUES = 10
 FITS_PER_FAMILY = 60
 
 
@@ -221,7 +222,9 @@ class Study:
     def allowed(self, values: Floats) -> Floats:
         """How far a value may be from one of these for the target's own rounding to explain it."""
         column = self.column
-        rounding = 0.5 * column.precision.whole * (column.kind is Kind.NUMBER)
+        # Among a few whole numbers, any trend comes within a half of most rows.
+        many = column.kind is Kind.NUMBER and self.survey.count(self.name) > FEW_VALUES
+        rounding = 0.5 * (column.precision.whole and many)
         return column.tolerance(values) + rounding
 
     def noise(self, target: Expr, rows: Evaluator) -> Floats:

@@ -108,7 +108,7 @@ def test_nothing_is_filled_from_a_rule_where_it_lapses(rows):
     changed = (np.arange(rows) >= rows * 0.05) & (np.arange(rows) < rows * 0.057)
     truth = (net * np.where(changed, 0.11, 0.08)).round(2)
     table = pd.DataFrame({"net": net, "tax": np.where(np.arange(rows) % 11, truth, np.nan)})
-    filled = sketchfill.fill(table).data.tax
+    filled = sketchfill.fill(table, estimate="never").data.tax
     assert (np.abs(filled - truth) > 0.0101).sum() == 0
     assert filled.isna().sum() < 0.02 * rows / 11 + 3
 
