@@ -66,8 +66,6 @@ def filled(
     key = fingerprint(dataset, plan, targets, settings)
     with explained(dataset, destination), staging(destination, key, dataset.rows) as stage:
         job = Job.of(dataset, plan, targets, settings, stage)
-        # Each thread has a heap of its own, and would not reuse what sampling has freed.
-        pa.default_memory_pool().release_unused()
         with runner_for(settings) as runner:
             patched = _fill(runner, job)
             written = _write(runner, job, patched)
@@ -107,6 +105,8 @@ def _write(runner: TaskRunner[Any], job: Job, patched: Patched) -> list[Written]
 def _mapped(
     runner: TaskRunner[Any], task: Task[..., Any], **arguments: Any
 ) -> Sequence[PrefectFuture[Any]]:
+    # Each thread has a heap of its own, and would not reuse what the stage before has freed.
+    pa.default_memory_pool().release_unused()
     return runner.map(task, arguments)
 
 

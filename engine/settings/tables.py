@@ -5,7 +5,7 @@ from pydantic import BaseModel, Field, PositiveInt
 
 class TableSettings(BaseModel, frozen=True, extra="forbid"):
     chunk_rows: PositiveInt | None = Field(
-        default=None, description="Rows filled at a time. Default: up to a million, by their width."
+        default=None, description="Rows for each task. Default: a million or more, in batches."
     )
     workers: PositiveInt | None = Field(
         default=None, description="Chunks filled side by side. Default: one for each core."

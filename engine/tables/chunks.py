@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,13 +12,15 @@ from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.filling import fill_chunk
 from sketchfill.engine.patches import Patch
 from sketchfill.engine.plan import Plan
+from sketchfill.engine.rules.lapses import BLOCK, WITNESS_STRIDE
 from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.ledger import picked
-from sketchfill.engine.tables.source import Source, is_hole
+from sketchfill.engine.tables.sampling import WHOLE_UP_TO
+from sketchfill.engine.tables.source import BATCH_ROWS, Source, is_hole
 
-MOST_ROWS = 2**20
-MOST_CELLS = 2**22
-ENOUGH_TASKS, MOST_BATCHES = 24, 16
+FEWEST_ROWS, MOST_CELLS = 2**12, 2**20
+# Every task costs the Prefect server some work, so a long table has long tasks.
+SHORTEST_TASK, LONGEST_TASK, ENOUGH_TASKS = 2**20, 2**23, 24
 # A chunk that begins inside a row group must decode all the rows before it. This many are cheap.
 PASSED_ROWS = 2**22
 
@@ -33,10 +34,9 @@ class Batch(NamedTuple):
     own: Mask
     """Which of them it answers for. The others are there to be read."""
 
-    def holed(self, names: Sequence[str]) -> "Batch":
-        """Only the rows that have a hole in one of these columns."""
-        index = np.flatnonzero(reduce(np.logical_or, (is_hole(self.table[name]) for name in names)))
-        return Batch(self.table.take(index), self.rows[index], self.own[index])
+    def take(self, index: Ints | slice) -> "Batch":
+        table = self.table[index] if isinstance(index, slice) else self.table.take(index)
+        return Batch(table, self.rows[index], self.own[index])
 
     def patches(self, plan: Plan, names: Sequence[str]) -> list[Patch]:
         """For all of its rows."""
@@ -50,7 +50,7 @@ class Batch(NamedTuple):
 
 @dataclass(frozen=True)
 class Stretch:
-    """Consecutive rows, which are filled `size` at a time."""
+    """Consecutive rows, which are filled about `size` at a time."""
 
     start: int
     stop: int
@@ -61,27 +61,57 @@ class Stretch:
         return f"rows {self.start}-{self.stop}"
 
     def batches(self, source: Source, names: Sequence[str]) -> Iterator[Batch]:
+        """Every row."""
+        return self._gathered(source, self._pieces(source, names, self.size))
+
+    def holed(
+        self, source: Source, names: Sequence[str], targets: Sequence[str]
+    ) -> Iterator[Batch]:
+        """All that rules within a row need: the rows with holes, and the witnesses."""
+
+        def thinned(piece: Batch) -> Batch:
+            wanted = piece.rows % WITNESS_STRIDE == 0
+            for name in targets:
+                wanted |= is_hole(piece.table[name])
+            return piece.take(np.flatnonzero(wanted))
+
+        pieces = self._pieces(source, names, min(self.size, BATCH_ROWS))
+        return self._gathered(source, map(thinned, pieces))
+
+    def _pieces(self, source: Source, names: Sequence[str], size: int) -> Iterator[Batch]:
         at = self.start
-        for table in _gathered(source.read(names, self.start, self.stop, self.size), self.size):
+        for table in source.read(names, self.start, self.stop, size):
             rows = np.arange(at, at := at + len(table))
             yield Batch(table, rows, rows >= 0)
 
+    def _gathered(self, source: Source, pieces: Iterator[Batch]) -> Iterator[Batch]:
+        """Small pieces are joined, since a batch has a cost of its own."""
+        waiting, rows, grain = list[Batch](), 0, _grain(source.rows)
+        for piece in pieces:
+            if rows >= self.size:
+                # The last block may go on in this piece.
+                joined = _joined(waiting)
+                if ready := int(np.searchsorted(joined.rows, joined.rows[-1] // grain * grain)):
+                    yield joined.take(slice(ready))
+                waiting, rows = [joined.take(slice(ready, None))], rows - ready
+            waiting.append(piece)
+            rows += len(piece.rows)
+        if rows:
+            yield _joined(waiting)
 
-def _gathered(tables: Iterator[pa.Table], size: int) -> Iterator[pa.Table]:
-    """Small row groups are joined, since a batch has a cost of its own."""
-    waiting, rows = list[pa.Table](), 0
-    for table in tables:
-        if rows + len(table) > size:
-            yield pa.concat_tables(waiting)
-            waiting, rows = [], 0
-        waiting.append(table)
-        rows += len(table)
-    if waiting:
-        yield pa.concat_tables(waiting)
+
+def _joined(batches: Sequence[Batch]) -> Batch:
+    tables, rows, own = zip(*batches, strict=True)
+    return Batch(pa.concat_tables(tables), np.concatenate(rows), np.concatenate(own))
+
+
+def _grain(rows: int) -> int:
+    """The witnesses of a table that was not seen whole are judged by blocks, so none is cut."""
+    return BLOCK if rows > WHOLE_UP_TO else 1
 
 
 def chunk_size(columns: int, wanted: int | None) -> int:
-    return wanted or min(MOST_ROWS, MOST_CELLS // max(columns, 1))
+    return wanted or max(FEWEST_ROWS, MOST_CELLS // max(columns, 1))
 
 
 def fillable(source: Source, plan: Plan, names: Sequence[str]) -> tuple[str, ...]:
@@ -103,9 +133,8 @@ def whole(source: Preceded) -> Stretch:
 
 def cut(edges: Sequence[int], columns: int, wanted: int | None) -> list[Stretch]:
     """Stretches that begin where reading is cheap, if they can."""
-    batch = chunk_size(columns, wanted)
-    # Every task costs the Prefect server some work, so those of a long table take several batches.
-    size = wanted or batch * min(max(edges[-1] // (batch * ENOUGH_TASKS), 1), MOST_BATCHES)
+    rows, grain = edges[-1], _grain(edges[-1])
+    size = wanted or min(max(rows // ENOUGH_TASKS, SHORTEST_TASK), LONGEST_TASK)
     starts = [0]
     for first, last in pairwise(edges):
         if last - starts[-1] > size and first > starts[-1]:
@@ -114,4 +143,5 @@ def cut(edges: Sequence[int], columns: int, wanted: int | None) -> list[Stretch]
             pieces = max(2, PASSED_ROWS // (last - first))
             step = size * -(-(last - first) // (size * pieces))
             starts += range(first + step, last, step)
-    return [Stretch(*ends, batch) for ends in pairwise([*starts, edges[-1]]) if ends[0] < ends[1]]
+    bounds = sorted({min(-(-start // grain) * grain, rows) for start in (*starts, rows)})
+    return [Stretch(*ends, chunk_size(columns, wanted)) for ends in pairwise(bounds)]

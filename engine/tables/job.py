@@ -16,7 +16,7 @@ from sketchfill.engine.plan import Plan
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.arranged import Arranged, Cuts
 from sketchfill.engine.tables.cells import write_cells
-from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, chunk_size, cut, whole
+from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, cut, whole
 from sketchfill.engine.tables.dataset import Dataset, Part
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.history import Preceded, preceded
@@ -29,7 +29,7 @@ from sketchfill.engine.tables.staging import Stage
 from sketchfill.engine.tables.sweeps import Sweep, sweeps
 from sketchfill.engine.tables.tally import Tally, total
 
-WHOLE_CELLS = 2**23
+WHOLE_CELLS, SLICE_CELLS = 2**23, 2**22
 
 
 class Patched(BaseModel, frozen=True):
@@ -117,21 +117,23 @@ class Job:
         sweep = self.sweeps[number]
         schema = selected(self.source.schema, needed_columns(sweep.plan, sweep.names))
         arranged = Arranged(self.stage.folder / f"sweep {number}.parquet", sweep, schema)
-        size = chunk_size(len(schema), self.settings.chunk_rows)
+        size = self.settings.chunk_rows or SLICE_CELLS // len(schema)
         cuts = self.stage.once(f"sweep {number}", Cuts, lambda: arranged.write(self.source, size))
         return [Slice(arranged, *pair, cuts.ends) for pair in pairwise(cuts.places)]
 
     def fill(self, chunk: Stretch | Slice) -> Patched:
+        plan, names = self.plan, self.names
         if isinstance(chunk, Slice):
             sweep = chunk.arranged.sweep
             plan, names, batches = sweep.plan, sweep.names, chunk.batches()
+        elif across_rows(plan):
+            batches = chunk.batches(self.source, self.needed)
         else:
-            plan, names, batches = self.plan, self.names, chunk.batches(self.source, self.needed)
+            batches = chunk.holed(self.source, self.needed, names)
 
         def fill(number: int, batch: Batch) -> Patched:
             patches = batch.patches(plan, names)
-            seen = batch if across_rows(plan) else batch.holed(names)
-            misses = disobedient(seen.table, seen.rows, patches, plan)
+            misses = disobedient(batch.table, batch.rows, patches, plan)
             owned = fitted(batch.owned(patches), self.misfits)
             self.stage.ledger.save(f"{chunk.name} {number}", owned)
             return Patched(tallies=tuple(map(Tally.of, owned)), disobedient=misses)

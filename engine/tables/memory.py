@@ -108,7 +108,7 @@ def _patches(source: InMemory, plan: Plan, names: Sequence[str], settings: Setti
         batches = whole(longer).batches(longer, needed)
     else:
         size = chunk_size(len(needed), settings.chunk_rows)
-        batches = Stretch(0, source.rows, size).batches(source, needed)
+        batches = Stretch(0, source.rows, size).holed(source, needed, names)
     patches = merged(each for batch in batches for each in batch.owned(batch.patches(plan, names)))
     patches = fitted(patches, misfits(source, 0, longer.schema))
     if isinstance(source.data, pa.Table):

@@ -41,8 +41,9 @@ def tried(monkeypatch):
     counts.fault = lambda row: None
 
     def fill_chunk(table, plan, names, rows):
-        counts[int(rows[0])] += 1
-        counts.fault(rows[0])
+        first = int(rows[0]) // 50 * 50
+        counts[first] += 1
+        counts.fault(first)
         return sound(table, plan, names, rows)
 
     monkeypatch.setattr(chunks, "fill_chunk", fill_chunk)

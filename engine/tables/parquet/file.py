@@ -69,7 +69,8 @@ class ParquetFile:
             leaves = [leaf for leaf, path in enumerate(paths) if path[0] in wanted]
             group = bisect_right(self.edges, start) - 1
             while (at := self.edges[group]) < stop:
-                step = size if at >= start else min(size, BATCH_ROWS)
+                # Rows are decoded a step at a time, whether they are wanted or passed over.
+                step = min(size, stop - at) if at >= start else min(size, BATCH_ROWS)
                 for batch in reader.reader.iter_batches(step, [group], leaves, use_threads=False):
                     first, last = max(start - at, 0), min(stop - at, len(batch))
                     if first < last:
