@@ -32,13 +32,14 @@ def disobedient(table: pa.Table, rows: Ints, patches: Sequence[Patch], plan: Pla
 
 
 def _misses(patch: Patch, evaluator: Evaluator, plan: Plan) -> int:
-    far, stored = patch.rows, evaluator.frame[patch.column]
-    tolerance = plan.columns[patch.column].tolerance
+    far, stored, column = patch.rows, evaluator.frame[patch.column], plan.columns[patch.column]
     for rule in plan.rules:
         for solved in rule.derivations:
             if solved.column == patch.column and solved.brief == patch.rule:
-                gap = np.abs(evaluator.at(far).value(solved.expression) - stored[far])
-                excess = gap - tolerance(stored[far])
+                values = stored[far]
+                excess = np.abs(evaluator.at(far).value(solved.expression) - values)
+                excess -= column.tolerance(values)
+                excess -= column.noise(values, rule.rounding.of(column.name))
                 far, excess = far[excess > 0], excess[excess > 0]
                 far = far[excess > evaluator.at(far).error(solved.expression, rule.rounding)]
     return len(far)
