@@ -24,6 +24,7 @@ from sketchfill.engine.rules.scope import (
     proved_categories,
     threshold_gaps,
     too_many,
+    unseen_markers,
     unseen_ranges,
 )
 from sketchfill.engine.rules.trial import Trial
@@ -59,7 +60,7 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
         units=rounding.units,
         categories=_held(proved_categories(sample, formula, clear)) if exact else {},
         complete=never_empty(sample, formula, clear),
-        gaps=(*gaps, *failing_ends(whole, formula, clear)),
+        gaps=(*gaps, *failing_ends(whole, formula, clear), *unseen_markers(sample, formula, clear)),
         derivations=tuple(
             _derivations(sample, whole.at(index[:MOST_ROWS_SOLVED]), formula, rounding, exact)
         ),

@@ -94,6 +94,20 @@ def threshold_gaps(evaluator: Evaluator, formula: Formula, agreement: Agreement)
     return gaps
 
 
+def unseen_markers(sample: Sample, formula: Formula, agreement: Agreement) -> list[Gap]:
+    """A value that an input has in many rows with holes and in no other, such as 0 for "none"."""
+    frame, gaps = sample.frame, []
+    holes = frame.holes(formula.column)
+    for name in sorted(names(formula.expr)) if holes.sum() >= 5 else ():
+        values, counts = np.unique(frame[name][holes], return_counts=True)
+        marker, common = float(values[counts.argmax()]), counts.max() >= max(5, holes.sum() / 5)
+        numeric = frame.columns[name].kind is Kind.NUMBER and np.isfinite(marker)
+        if numeric and common and marker not in frame[name][agreement.hit]:
+            low, high = np.nextafter(marker, [-FAR, FAR]).tolist()
+            gaps.append(Gap(tested=show(Ref(name)), low=low, high=high))
+    return gaps
+
+
 def unseen_ranges(evaluator: Evaluator, formula: Formula, agreement: Agreement) -> list[Gap]:
     """Beyond the values that its thresholds were seen with, a rule may have further bands."""
     gaps = []

@@ -10,8 +10,9 @@ from sketchfill.sketches.families.shapes import known_shapes
 from sketchfill.sketches.families.sums import sums
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.memory import remembered
+from sketchfill.sketches.search.notes import Notes
 from sketchfill.sketches.search.sparse import choose, grown
-from sketchfill.sketches.search.study import Notes, Study
+from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.survey import Survey
 from sketchfill.sketches.search.terms import factors, pair_bank
 

@@ -13,26 +13,21 @@ from sketchfill.engine.formula.tree import (
     Call,
     Expr,
     Formula,
-    Number,
-    Over,
     Ref,
     call,
     calls,
     names,
     size,
-    substitute,
-    walk,
     windows,
 )
-from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
+from sketchfill.engine.rules.agreement import Agreement, close_match
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.undefined import undefined
-from sketchfill.sketches.search.regroup import kept_apart, with_over
-from sketchfill.sketches.search.repairs import repairs
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import length, signed_columns
 
-NEAR, MOST_REPAIRS, MOST_ROWS_READ, SHORT = 0.45, 6, 12_000, 24
+# Lengths, in parts and digits: `a * b + c` has 5, and a total of twelve columns 23.
+BRIEF, SHORT = 12, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,28 +48,22 @@ class Candidate:
 
     @cached_property
     def length(self) -> float:
-        """A column that only repeats its neighbour says less than a table of its values."""
-        repeats = self.formula.expr in calls(self.formula.expr, "lag") and Ref(
-            self.formula.column
-        ) in walk(self.formula.expr)
-        return (
-            min(length(self.formula.expr), 12)
-            if self.shape
-            else length(self.formula.expr) + 16 * repeats
-        )
+        expr = self.formula.expr
+        if self.shape:
+            return min(length(expr), BRIEF)
+        # A column that only repeats its neighbour says less than a table of its values.
+        repeats = expr in calls(expr, "lag") and self.formula.column in names(expr)
+        return length(expr) + (SHORT if repeats else 0)
 
     @property
     def loose(self) -> bool:
         return self.rounding.loose
 
     @property
-    def complete(self) -> bool:
-        return self.reach >= 0.95 and self.share >= 0.985 and not self.loose
-
-    @property
     def convincing(self) -> bool:
         """Whether to stop looking. Enough terms and digits can imitate any true formula."""
-        return self.complete and self.plain and self.restored >= 0.95
+        complete = self.reach >= 0.95 and self.share >= 0.985 and self.restored >= 0.95
+        return complete and self.plain and not self.loose
 
     @property
     def sound(self) -> bool:
@@ -83,11 +72,12 @@ class Candidate:
 
     @property
     def plain(self) -> bool:
+        """Whether a person might have written it."""
         expr = self.formula.expr
         if isinstance(expr, Call) and expr.function == "lookup":
             return len(expr.args) <= 3
-        longest = SHORT + 12 * (self.share > 0.995)
-        return self.length <= 12 or (self.length - size(expr) <= 2 and self.length <= longest)
+        longest = SHORT + BRIEF if self.share > 0.995 else SHORT
+        return self.length <= BRIEF or (self.length - size(expr) <= 2 and self.length <= longest)
 
     @property
     def plausible(self) -> bool:
@@ -97,66 +87,22 @@ class Candidate:
         # With exceptions, a wide band and constants to spare, any good regression would do.
         telling = self.sharp or self.length == size(self.formula.expr)
         simple = telling and self.length <= SHORT
-        return (
-            (simple or self.restored >= 0.5)
-            if self.share >= 0.97
-            else simple and self.restored >= 0.6
-        )
+        if self.share >= 0.97:
+            return simple or self.restored >= 0.5
+        return simple and self.restored >= 0.6
 
     @property
     def cost(self) -> float:
         """Lower is better. Each part of a formula has to do away with a share of its failures."""
-        worth = self.reach * (3 * self.share + self.restored) / 4
-        return (
-            self.length / 16
-            + math.log(1.004 - worth)
-            + self.loose * math.log1p(self.rounding.units) / 4
-        )
+        failures = 1.004 - self.reach * (3 * self.share + self.restored) / 4
+        looseness = math.log1p(self.rounding.units) / 4 if self.loose else 0
+        return self.length / 16 + math.log(failures) + looseness
 
 
 def imitation(expr: Expr) -> bool:
     """Whether an expression has so many terms and digits that it is a regression, not a formula."""
     exempt = calls(expr, "where", "lookup", "equal") or signed_columns(expr).keys() == names(expr)
     return size(expr) > SHORT and length(expr) - size(expr) + size(expr) / 5 > 12 and not exempt
-
-
-def mended(study: Study, formula: Formula) -> tuple[Formula, Agreement]:
-    """The formula after every repair that helps, and how it agrees with the study's rows."""
-    agreement = best_agreement(study.rows, formula, trim=False)
-    if agreement.share < NEAR or agreement.rounding.loose:
-        return formula, agreement
-    index = study.pool[:MOST_ROWS_READ]
-    rows, found = study.whole.at(index), formula
-    current = compare(rows, formula, agreement.rounding)
-    for _ in range(MOST_REPAIRS):
-        for expr in repairs(study, formula.expr, index[current.hit], index[current.missed]):
-            variant = Formula(formula.column, expr)
-            if _better(
-                tried := compare(rows, variant, agreement.rounding), current, variant, formula
-            ):
-                formula, current = variant, tried
-                break
-        else:
-            break
-    for guard in calls(formula.expr, "max"):
-        bare = Formula(formula.column, substitute(formula.expr, guard, guard.args[0]))
-        if (
-            guard.args[1] == Number(1)
-            and compare(rows, bare, agreement.rounding).hit.sum() >= current.hit.sum()
-        ):
-            formula = bare
-    formula = Formula(formula.column, kept_apart(study, formula.expr, index[current.hit]))
-    return formula, agreement if formula == found else best_agreement(study.rows, formula, False)
-
-
-def _better(new: Agreement, old: Agreement, variant: Formula, formula: Formula) -> bool:
-    """Whether a repair gains more rows than its length could gain by luck."""
-    gain = (new.hit & ~old.hit).sum() - 3 * (new.missed & ~old.missed).sum()
-    if with_over(variant.expr, Over()) == with_over(formula.expr, Over()):
-        # A window that keeps within its group has no value where it used to have a wrong one.
-        gain += (old.missed & ~new.checked).sum()
-        return bool(gain > max((old.hit & ~new.checked).sum() / 5, old.missed.sum() / 4))
-    return bool(gain > max(0, size(variant.expr) - size(formula.expr)) / 2)
 
 
 def judged(
@@ -173,22 +119,23 @@ def judged(
         return None
     # A rule about another column is judged by that one: this may be only a part of it.
     subject = study.about(formula.column)
-    cells = restore(subject.rows, formula, agreement.rounding)
-    right = close_match(cells.values, subject.y, subject.column.tolerance(subject.y))
-    restored = (right.sum() + (right & cells.sure).sum()) / max(
-        1, 2 * np.isfinite(cells.values).sum()
-    )
-    reach = _reach(subject, formula.expr, study.name) * (1 if ways else 0.96)
     return Candidate(
-        formula,
-        family,
-        agreement.share,
-        reach,
-        restored,
-        agreement.rounding,
-        agreement.width < agreement.spread / 1000,
-        study.survey.recognised.get(formula.expr),
+        formula=formula,
+        family=family,
+        share=agreement.share,
+        reach=_reach(subject, formula.expr, study.name) * (1 if ways else 0.96),
+        restored=_restored(subject, formula, agreement.rounding),
+        rounding=agreement.rounding,
+        sharp=agreement.width < agreement.spread / 1000,
+        shape=study.survey.recognised.get(formula.expr),
     )
+
+
+def _restored(study: Study, formula: Formula, rounding: Rounding) -> float:
+    cells = restore(study.rows, formula, rounding)
+    right = close_match(cells.values, study.y, study.column.tolerance(study.y))
+    computed = max(1, np.isfinite(cells.values).sum())
+    return float((right.sum() + (right & cells.sure).sum()) / (2 * computed))
 
 
 def _reach(study: Study, expr: Expr, wanted: str) -> float:

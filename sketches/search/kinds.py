@@ -9,7 +9,7 @@ from sketchfill.engine.arrays import Mask
 from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, names, windows
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.branches import constant, cover, fitted, rescaled
-from sketchfill.sketches.search.candidate import mended
+from sketchfill.sketches.search.mending import mended
 from sketchfill.sketches.search.sparse import choose, settle
 from sketchfill.sketches.search.splits import decide
 from sketchfill.sketches.search.stepwise import quantile

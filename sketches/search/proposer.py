@@ -14,7 +14,8 @@ from sketchfill.engine.rules.trial import APPROXIMATE, EXACT, Bar, evaluate, exe
 from sketchfill.sketches.attempt import Inquiry, Rejection, Sketch
 from sketchfill.sketches.families import ROUNDS, Family
 from sketchfill.sketches.families.cases import cases, cases_around, holds_in_part
-from sketchfill.sketches.search.candidate import NEAR, SHORT, Candidate, imitation, judged, mended
+from sketchfill.sketches.search.candidate import SHORT, Candidate, imitation, judged
+from sketchfill.sketches.search.mending import NEAR, mended
 from sketchfill.sketches.search.study import Study
 
 FEWEST_ROWS = 3
@@ -23,7 +24,6 @@ FEWEST_ROWS = 3
 @dataclass(eq=False)
 class Search:
     study: Study
-    rounds: tuple[tuple[Family, ...], ...] = ROUNDS
     known: frozenset[str] = frozenset()
     """Formulas that are not to be proposed: those in the plan already, or turned down."""
     scope: Expr | None = None
@@ -37,7 +37,7 @@ class Search:
 
     def sketch(self, inquiry: Inquiry) -> Sketch:
         families = self._round(len(inquiry.rejections))
-        if families is self.rounds[-1] and any(c.sound for c in self.candidates):
+        if families is ROUNDS[-1] and any(c.sound for c in self.candidates):
             families = ()
         with np.errstate(all="ignore"):
             best = self._exact(inquiry, families) or self._nearest(inquiry)
@@ -67,7 +67,7 @@ class Search:
         return sorted(self.candidates, key=lambda candidate: candidate.cost)[:most]
 
     def _round(self, number: int) -> tuple[Family, ...]:
-        return self.rounds[number] if number < len(self.rounds) else ()
+        return ROUNDS[number] if number < len(ROUNDS) else ()
 
     def _exact(self, inquiry: Inquiry, families: tuple[Family, ...]) -> Candidate | None:
         if len(self.study.pool) < FEWEST_ROWS:
@@ -99,9 +99,8 @@ class Search:
             return []
         scoped = call("where", self.scope, formula.expr, EMPTY) if self.scope else formula.expr
         proposal = Formula(formula.column, scoped)
-        found = list(
-            filter(None, [judged(self.study, proposal, agreement, family.__name__, wanted)])
-        )
+        candidate = judged(self.study, proposal, agreement, family.__name__, wanted)
+        found = [candidate] if candidate else []
         exceptions = not calls(formula.expr, "where", "lookup") and agreement.missed.sum() >= 4
         if exceptions and self._follow_ups and holds_in_part(study, formula.expr):
             self._follow_ups -= 1
@@ -114,30 +113,28 @@ class Search:
 
     def _nearest(self, inquiry: Inquiry) -> Candidate | None:
         """With nothing convincing: the best of the rest, once little else is left to try."""
-        if self.picky:
+        if self.picky or not self.candidates:
             return None
+        ranked = self.near_misses(len(self.candidates))
         if inquiry.last_chance:
-            plausible = [c for c in self.near_misses(len(self.candidates)) if c.plausible][:6]
+            plausible = [candidate for candidate in ranked if candidate.plausible][:6]
             return next((c for c in plausible if self._passes(c, APPROXIMATE)), None)
-        tried = {rejection.sketch.formula for rejection in inquiry.rejections}
-        best = next((c for c in self.near_misses(1) if c.formula not in tried), None)
-        if (
-            best is None
-            or best.loose
-            or (best.share >= 0.9 and not best.plausible)
-            or best.reach < 0.95
-        ):
+        best, tried = ranked[0], {rejection.sketch.formula for rejection in inquiry.rejections}
+        if best.formula in tried or best.loose or best.reach < 0.95:
             return None
-        late = len(inquiry.rejections) >= len(self.rounds) - 2 and best.length <= 2 * SHORT
-        # One that is bound to fail is shown all the same, so that the rejection says how.
-        return best if (late and best.share >= 0.97) or best.share < 0.9 else None
+        if best.share < 0.9:
+            # It is bound to fail, and is shown so that the rejection says how.
+            return best
+        late = len(inquiry.rejections) >= len(ROUNDS) - 2
+        fit = best.plausible and best.share >= 0.97 and best.length <= 2 * SHORT
+        return best if late and fit else None
 
     def _passes(self, candidate: Candidate, bar: Bar) -> bool:
+        """A rehearsal on open rows, so that few candidates ever meet the masked ones."""
         study = self.study
         index = np.union1d(study.index, study.pool[:3000])
-        return not evaluate(
-            execute(study.survey.sample, candidate.formula, bar, index, study.whole)
-        )
+        trial = execute(study.survey.sample, candidate.formula, bar, index, study.whole)
+        return not evaluate(trial)
 
 
 def _listed(families: tuple[Family, ...]) -> str:

@@ -28,7 +28,7 @@ def repairs(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]
     yield from early_rows(expr)
     yield from _zero_divisors(study, expr)
     yield from regrouped(study, expr, hit, missed)
-    if len(missed) < 2 or not study.numeric or calls(expr, "lookup", "empty"):
+    if len(missed) < 2 or not len(hit) or not study.numeric or calls(expr, "lookup", "empty"):
         return
     yield from _wrapped(study, expr, missed)
     yield from _forgotten(study, expr, hit, missed)

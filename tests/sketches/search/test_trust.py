@@ -173,3 +173,9 @@ def test_the_result_does_not_depend_on_the_order_of_the_columns(table):
     table["y"] = (table.qty * table.price).round(2).mask(table.index % 9 == 0)
     forwards, backwards = (sketchfill.fill(t) for t in (table, table.iloc[:, ::-1]))
     assert forwards.plan.rules == backwards.plan.rules
+
+
+def test_a_marker_in_an_input_is_not_taken_for_an_amount(table):
+    table.loc[::9, "price"] = -999
+    table["y"] = (table.price + table.fee).round(2).mask(table.price < 0)
+    assert exact_cells(sketchfill.fill(table, ["y"])).empty
