@@ -39,7 +39,8 @@ def _misses(patch: Patch, evaluator: Evaluator, plan: Plan) -> int:
                 values = stored[far]
                 excess = np.abs(evaluator.at(far).value(solved.expression) - values)
                 excess -= column.tolerance(values)
-                excess -= column.noise(values, rule.rounding.of(column.name))
+                if column.name in rule.rounding.columns:
+                    excess -= column.noise(values, rule.rounding.units)
                 far, excess = far[excess > 0], excess[excess > 0]
                 far = far[excess > evaluator.at(far).error(solved.expression, rule.rounding)]
     return len(far)
