@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import accumulate
 from typing import Self
 
@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from sketchfill.engine.errors import InputError
-from sketchfill.engine.tables.parquet.footer import Footer, Group, has_no_nan, read_footer
+from sketchfill.engine.tables.parquet.footer import Footer, Group, read_footer, told_holes
 from sketchfill.engine.tables.parquet.thrift import Struct
 from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.source import BATCH_ROWS, count_holes
@@ -77,7 +77,8 @@ class ParquetFile:
                         yield pa.Table.from_batches([batch[first:last].select(names)])
                     if (at := at + len(batch)) >= stop:
                         return
-                group += 1
+                if at != self.edges[group := group + 1]:
+                    raise OSError("a row group does not have the rows that the footer gives")
 
     def footer(self) -> Struct | None:
         """The footer in full, unless the file has too many chunks for that to pay."""
@@ -92,41 +93,25 @@ class ParquetFile:
 
     def holes(self) -> dict[str, int]:
         """From the statistics and dictionaries where they can tell, and else from the cells."""
-        metadata, footer, leaves = _metadata(self.place, self.stamp), self.footer(), self.leaves()
-
-        def told(file: pa.NativeFile, group: int, field: pa.Field) -> int | None:
-            leaf = leaves[field.name][0]
-            chunk = metadata.row_group(group).column(leaf)
-            nulls = _nulls(field.type, chunk)
-            if nulls in (None, chunk.num_values) or not pa.types.is_floating(field.type):
-                return nulls
-            stored = footer and footer[Footer.ROW_GROUPS][group][Group.CHUNKS][leaf]
-            return nulls if stored and has_no_nan(file, stored) else None
-
-        def count(group: int) -> Counter[str]:
-            if self.edges[group] == self.edges[group + 1]:
-                return Counter()
-            with self.place.open() as file:
-                known = {field.name: told(file, group, field) for field in self.schema}
-            unknown = [name for name, holes in known.items() if holes is None]
-            batches = self.read(unknown, self.edges[group], self.edges[group + 1])
-            counts = Counter({name: holes for name, holes in known.items() if holes})
-            return counts + count_holes(batches if unknown else ())
-
         with _readable(self.place):
+            if (footer := self.footer()) is None:
+                return dict(count_holes(self.read(self.schema.names, 0, self.rows)))
+            count = partial(self._holes_in, footer, self.leaves())
             return dict(sum(ahead(count, self.groups), Counter[str]()))
 
-
-def _nulls(kind: pa.DataType, chunk: pq.ColumnChunkMetaData) -> int | None:
-    """The nulls in one row group of a column, if the statistics settle it."""
-    if pa.types.is_null(kind):
-        return int(chunk.num_values)
-    statistics = chunk.statistics
-    if statistics is None or not statistics.has_null_count:
-        return None
-    # A leaf's nulls may lie inside a list or a structure that is there.
-    nested = getattr(kind, "storage_type", kind).num_fields
-    return None if nested and statistics.null_count else int(statistics.null_count)
+    def _holes_in(self, footer: Struct, leaves: dict[str, list[int]], group: int) -> Counter[str]:
+        start, stop = self.edges[group : group + 2]
+        if start == stop:
+            return Counter()
+        chunks = footer[Footer.ROW_GROUPS][group][Group.CHUNKS]
+        with self.place.open() as file:
+            told = {
+                field.name: told_holes(file, chunks[leaves[field.name][0]], field.type)
+                for field in self.schema
+            }
+        untold = [name for name, holes in told.items() if holes is None]
+        counts = Counter({name: holes for name, holes in told.items() if holes})
+        return counts + count_holes(self.read(untold, start, stop) if untold else ())
 
 
 @lru_cache(maxsize=16)
@@ -139,9 +124,9 @@ def _metadata(place: Place, stamp: str) -> pq.FileMetaData:
 def _readable(place: Place) -> Iterator[None]:
     try:
         yield
-    except (OSError, ValueError, IndexError, KeyError, pa.ArrowNotImplementedError) as error:
-        if isinstance(error, InputError):
-            raise
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, pa.ArrowNotImplementedError) as error:
         raise InputError(f"Cannot read {place} as Parquet: {error}") from error
 
 

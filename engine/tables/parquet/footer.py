@@ -42,11 +42,13 @@ class Chunk(IntEnum):
 class Meta(IntEnum):
     TYPE = 1
     CODEC = 4
+    VALUES = 5
     SIZE = 6
     STORED_SIZE = 7
     DATA_AT = 9
     INDEX_AT = 10
     DICTIONARY_AT = 11
+    STATISTICS = 12
     PAGE_COUNTS = 13
 
 
@@ -66,6 +68,7 @@ BLOOM_FILTER = (14, 15)
 CODECS = {0: "none", 1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4"}
 FLOAT_CODECS = {1: "snappy", 2: "gzip", 4: "brotli", 6: "zstd", 7: "lz4_raw"}
 FLOATS = {4: "<f4", 5: "<f8"}
+NULL_COUNT = 3
 DICTIONARY_PAGE = 2
 DICTIONARY_ENCODINGS = (2, 8)
 HEADER_BYTES = 128
@@ -123,7 +126,22 @@ def column_elements(footer: Struct) -> Iterator[list[Struct]]:
             elements, waiting = [], 1
 
 
-def has_no_nan(file: pa.NativeFile, chunk: Struct) -> bool:
+def told_holes(file: pa.NativeFile, chunk: Struct, kind: pa.DataType) -> int | None:
+    """The holes of a column in one row group, if its first chunk shows them without decoding."""
+    meta = chunk[Chunk.META]
+    cells = int(meta[Meta.VALUES])
+    nulls: int | None = meta.get(Meta.STATISTICS, Struct({})).get(NULL_COUNT)
+    if pa.types.is_null(kind):
+        return cells
+    if getattr(kind, "storage_type", kind).num_fields:
+        # A null may lie inside a list or a structure that is there.
+        return None if nulls else nulls
+    if nulls in (None, cells) or not pa.types.is_floating(kind):
+        return nulls
+    return nulls if _has_no_nan(file, chunk) else None
+
+
+def _has_no_nan(file: pa.NativeFile, chunk: Struct) -> bool:
     """Whether a chunk of floats is shown by its dictionary alone to hold no NaN."""
     meta = chunk[Chunk.META]
     pages = meta.get(Meta.PAGE_COUNTS, [])
@@ -134,7 +152,7 @@ def has_no_nan(file: pa.NativeFile, chunk: Struct) -> bool:
     if not (pages and coded and meta[Meta.TYPE] in FLOATS and meta[Meta.CODEC] in CODECS):
         return False
     header, length = loads(file.read_at(HEADER_BYTES, _start(meta)))
-    data = file.read_at(header[Page.STORED_SIZE], _start(meta) + length)
+    data = file.read_at(max(header[Page.STORED_SIZE], 0), _start(meta) + length)
     if codec := FLOAT_CODECS.get(meta[Meta.CODEC]):
         data = pa.decompress(data, header[Page.SIZE], codec)
     return not np.isnan(np.frombuffer(data, FLOATS[meta[Meta.TYPE]])).any()
