@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 
 from sketchfill.engine.tables.csv.numbers import NumberStyle
 from sketchfill.engine.tables.csv.scan import Scan
+from sketchfill.engine.tables.csv.shapes import DASHES
 from sketchfill.engine.tables.csv.styles import Style
 from sketchfill.engine.tables.csv.text import Text
 from sketchfill.engine.tables.csv.times import TimeStyle, order_of
@@ -25,12 +26,14 @@ def notes(text: Text, found: Scan, styles: Mapping[str, Style]) -> Iterator[str]
         yield f"The header is {rows} (--header-row)."
     if asides := sum(block.notes for block in found.blocks):
         yield f"Rows that are totals or notes, and not data: {asides:,} (--footer-rows)."
-    worded = [n for n, style in styles.items() if isinstance(style, NumberStyle) and style.unread]
-    if worded:
+    numbers = {name: style for name, style in styles.items() if isinstance(style, NumberStyle)}
+    if worded := [name for name, style in numbers.items() if style.unread]:
         yield (
             f"Texts among the numbers of {_listed(worded)} are kept, and no formula reads them "
             "(--missing makes one a hole)."
         )
+    if dashed := [name for name, style in numbers.items() if style.words.keys() & {*DASHES}]:
+        yield f"A dash is read as zero in {_listed(dashed)} (--missing makes it a hole)."
     for name, style in styles.items():
         if isinstance(style, TimeStyle) and not style.lossless:
             yield f"The dates of {name!r} are read as {order_of(style.spelling)} (--date-order)."

@@ -131,6 +131,11 @@ def test_a_thousand_or_one_is_asked_unless_another_column_tells(read, mark, poin
     assert read(text, decimal="comma")["x"][0] == read(text.replace("0;", "0,5;"))["x"][0] == comma
 
 
+def test_what_became_of_dashes_and_words_is_told(opened):
+    assert "A dash is read as zero in 'x'" in opened(column(["4", *"-----"])).notes[0]
+    assert "Texts among the numbers of 'x' are kept" in opened(column(["4", "-"])).notes[0]
+
+
 def test_a_point_between_commas_is_a_decimal_point(read):
     assert read("a,x\n1,1.234\n2,987\n")["x"] == [1.234, 987]
 
