@@ -114,8 +114,10 @@ def prefect_server():
         "PREFECT_SERVER_SERVICES_EVENT_PERSISTER_FLUSH_INTERVAL": "1",
     }
     start = ["prefect", "server", "start", "--host", "127.0.0.1", "--port", port]
+    log = Path(HOME, "server.log")
     with (
-        _background(*start, env=os.environ | settings, stdout=subprocess.DEVNULL),
+        log.open("w") as out,
+        _background(*start, env=os.environ | settings, stdout=out, stderr=out) as server,
         httpx.Client(base_url=address, timeout=60, transport=_Patient()) as client,
     ):
         from prefect.context import refresh_global_settings_context
@@ -123,10 +125,11 @@ def prefect_server():
         from prefect.logging.handlers import APILogWorker
 
         def answers():
+            assert server.poll() is None, f"the server stopped:\n{log.read_text()}"
             with suppress(httpx.TransportError):
                 return client.get("/health").is_success
 
-        _eventually(answers)
+        _eventually(answers, 300)
         os.environ["PREFECT_API_URL"] = address
         refresh_global_settings_context()
         yield client
