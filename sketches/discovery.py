@@ -150,6 +150,8 @@ class _Discovery:
             self.reasons[name] = f"{outcome.rule.brief} holds, but cannot be solved for it"
         elif outcome.rule.formula in self.declined:
             self.reasons[name] = "its formula was rejected in review"
+        elif not self.coverage.adds(outcome.rule, name, wanted):
+            self.reasons[name] = "no formula was found that holds on rows like those with holes"
         else:
             self.coverage.adopt(outcome.rule)
             return True

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call
+from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Formula, Ref, call, names
 from sketchfill.engine.rules.sample import Sample
 
 # Were the blanks random, at least this many of the rows in question would have a value.
@@ -14,7 +14,8 @@ TELLING = 2.5
 def unless_excluded(sample: Sample, solved: Formula) -> Formula:
     """The formula, made to give nothing in those rows."""
     expr = solved.expr
-    for test in (*_partners(sample, solved.column), *_kinds(sample, solved.column)):
+    tests = [*_partners(sample, solved.column), *_kinds(sample, solved.column)]
+    for test in tests + _same_source(sample, solved.column) * picks(expr):
         expr = call("where", test, expr, EMPTY)
     return Formula(solved.column, expr)
 
@@ -43,3 +44,25 @@ def _kinds(sample: Sample, name: str) -> Iterator[Expr]:
             if any(blank[rows].all() and blank.mean() < 0.5 for blank in blanks):
                 differs = call("unequal", Ref(category), frame.labels.get(value, value))
                 yield call("coalesce", differs, 1)
+
+
+def _same_source(sample: Sample, name: str) -> list[Expr]:
+    """Tests that a row has the categories which every row with this column has.
+
+    A sum is its own witness on any row. A pattern among codes may be a habit of one source, and
+    rows that lack what all of the others have are from another.
+    """
+    frame, tests = sample.frame, dict[bytes, Expr]()
+    observed = ~frame.holes(name)
+    for other in sample.categories:
+        blank = frame.holes(other)
+        if other != name and blank.sum() > TELLING and not blank[observed].any():
+            tests[blank.tobytes()] = call("opposite", call("is_empty", Ref(other)))
+    return list(tests.values())
+
+
+def picks(expr: Expr) -> bool:
+    """Whether an expression only chooses among constants."""
+    if isinstance(expr, Call) and expr.function == "where":
+        return all(map(picks, expr.args[1:]))
+    return not names(expr) or (isinstance(expr, Call) and expr.function == "lookup")

@@ -20,7 +20,6 @@ from sketchfill.engine.rules.rule import EXACT_SHARE, Derivation, Evidence, Rule
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
 from sketchfill.engine.rules.scope import (
     failing_ends,
-    never_empty,
     proved_categories,
     threshold_gaps,
     too_many,
@@ -59,7 +58,6 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
         rounded=tuple(sorted(rounding.columns)),
         units=rounding.units,
         categories=_held(proved_categories(sample, formula, clear)) if exact else {},
-        complete=never_empty(sample, formula, clear),
         gaps=(*gaps, *failing_ends(whole, formula, clear), *unseen_markers(sample, formula, clear)),
         derivations=tuple(
             _derivations(sample, whole.at(index[:MOST_ROWS_SOLVED]), formula, rounding, exact)

@@ -40,7 +40,7 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-Floats = Ints = np.ndarray
+Floats = Ints = Mask = np.ndarray
 
 
 @np.errstate(all="ignore")

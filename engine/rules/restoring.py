@@ -1,7 +1,6 @@
 """Turn what an expression computes into cells that fit their column."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -30,9 +29,9 @@ def stored_precision(column: Column, free: bool) -> Precision:
     return Precision(digits=FREE_DIGITS) if free else column.precision
 
 
-def usable(values: Floats, within: tuple[float, float] | None) -> Any:
+def usable(values: Floats, within: tuple[float, float] | None) -> Mask:
     low, high = within or (-np.inf, np.inf)
-    return (values > low) & (values < high)
+    return np.asarray((values > low) & (values < high))
 
 
 def restore(

@@ -110,8 +110,6 @@ class Rule(Stated, frozen=True):
     """Half a unit for rounding, a whole one for truncation, more for a near formula."""
     categories: dict[str, tuple[Value, ...]] = {}
     """The values of each small category on which the rule was seen to hold."""
-    complete: tuple[str, ...] = ()
-    """Categories that were never empty in a row on which a rule without arithmetic was proved."""
     gaps: tuple[Gap, ...] = ()
     derivations: tuple[Derivation, ...] = ()
     lapses: tuple[Lapse, ...] = Field(default=(), exclude=True)

@@ -59,26 +59,6 @@ def proved_categories(
     return verdicts
 
 
-def never_empty(sample: Sample, formula: Formula, agreement: Agreement) -> tuple[str, ...]:
-    """For a rule that only picks among constants, the categories empty in no row that proved it.
-
-    A sum is its own witness on any row. A pattern among codes may be a habit of one source, and
-    rows that lack what all of the others have are from another.
-    """
-    if not _picks(formula.expr):
-        return ()
-    holes = {name: sample.frame.holes(name) for name in sample.categories if name != formula.column}
-    return tuple(
-        n for n, empty in holes.items() if empty.sum() > 2 and not empty[agreement.hit].any()
-    )
-
-
-def _picks(expr: Expr) -> bool:
-    if isinstance(expr, Call) and expr.function == "where":
-        return all(map(_picks, expr.args[1:]))
-    return not names(expr) or (isinstance(expr, Call) and expr.function == "lookup")
-
-
 def threshold_gaps(evaluator: Evaluator, formula: Formula, agreement: Agreement) -> list[Gap]:
     """Around each fitted threshold, the nearest rows that show which side they are on."""
     gaps = []
@@ -148,8 +128,7 @@ def unlike(rule: Rule, evaluator: Evaluator) -> Mask:
     for name, seen in rule.categories.items():
         if name in evaluator.frame.values:
             values = evaluator.frame[name][evaluator.index]
-            excused = np.isnan(values) & (name not in rule.complete)
-            outside |= ~excused & ~np.isin(values, [code(value) for value in seen])
+            outside |= ~np.isnan(values) & ~np.isin(values, [code(value) for value in seen])
     for gap in rule.gaps:
         outside |= gap.holds(evaluator)
     return outside

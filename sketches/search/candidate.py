@@ -23,7 +23,7 @@ from sketchfill.engine.formula.tree import (
 from sketchfill.engine.rules.agreement import Agreement, close_match
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.undefined import undefined
-from sketchfill.sketches.search.study import Study
+from sketchfill.sketches.search.study import FEW_VALUES, Study
 from sketchfill.sketches.search.tidy import length, signed_columns
 
 # Lengths, in parts and digits: `a * b + c` has 5, and a total of twelve columns 23.
@@ -134,7 +134,10 @@ def judged(
 def _restored(study: Study, formula: Formula, rounding: Rounding) -> float:
     cells = restore(study.rows, formula, rounding)
     right = close_match(cells.values, study.y, study.column.tolerance(study.y))
-    computed = max(1, np.isfinite(cells.values).sum())
+    computed = max(1.0, np.isfinite(cells.values).sum())
+    if study.name in rounding.columns and study.survey.count(study.name) <= FEW_VALUES:
+        # Many a line comes within a half of each of a few whole numbers.
+        computed *= 1.1
     return float((right.sum() + (right & cells.sure).sum()) / (2 * computed))
 
 

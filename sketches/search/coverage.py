@@ -6,6 +6,7 @@ from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Ref, calls, negated
 from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.chain import Chain
+from sketchfill.engine.rules.exclusions import picks
 from sketchfill.engine.rules.lapses import lapsed
 from sketchfill.engine.rules.outcomes import open_holes
 from sketchfill.engine.rules.rule import Derivation, Rule
@@ -22,6 +23,15 @@ class Coverage:
     def adopt(self, rule: Rule) -> None:
         self.rules.append(rule)
         self.chain.follow([rule])
+
+    def adds(self, rule: Rule, name: str, wanted: Ints) -> bool:
+        """A further rule has to be exact, and a pattern among codes has to reach a hole."""
+        if self.giving(name) and not rule.exact:
+            return False
+        if not len(wanted) or not picks(rule.expression):
+            return True
+        rows = self.chain.evaluator().at(wanted)
+        return any(np.isfinite(rows.value(way.expression)).any() for way in rule.derivations)
 
     def giving(self, name: str) -> list[Rule]:
         return [rule for rule in self.rules if rule.gives(name)]

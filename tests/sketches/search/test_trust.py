@@ -179,3 +179,12 @@ def test_a_marker_in_an_input_is_not_taken_for_an_amount(table):
     table.loc[::9, "price"] = -999
     table["y"] = (table.price + table.fee).round(2).mask(table.price < 0)
     assert exact_cells(sketchfill.fill(table, ["y"])).empty
+
+
+def test_a_pattern_among_codes_does_not_fill_rows_from_another_source(table):
+    table["y"] = np.where(table.discount > 0, 5.0, 1.0)
+    table.loc[700:, ["y", "tier"]] = np.nan
+    table.loc[:600:10, "y"] = np.nan
+    y = sketchfill.fill(table, ["y"]).data.y
+    assert y[:700].notna().all()
+    assert y[700:].isna().all()
