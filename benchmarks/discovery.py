@@ -1,0 +1,75 @@
+"""Time the formula search on a long table and on a wide one.
+
+python benchmarks/discovery.py long
+python benchmarks/discovery.py wide
+"""
+
+import argparse
+import resource
+import time
+
+import numpy as np
+import pandas as pd
+
+import sketchfill
+from sketchfill.engine.revision import Revision
+from sketchfill.engine.rules.sample import mask
+from sketchfill.engine.settings import Settings
+from sketchfill.engine.survey import survey
+from sketchfill.engine.tables.memory import in_memory
+from sketchfill.sketches.planning import seek
+
+HIDDEN = 0.05
+
+
+def sales(rows: int) -> pd.DataFrame:
+    """Three derived columns, one of them across rows, and one that has no formula."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(
+        {
+            "shop": rng.choice(["north", "south", "east", "west"], rows),
+            "qty": rng.integers(1, 40, rows),
+            "price": rng.lognormal(3, 0.7, rows).round(2),
+            "discount": rng.choice([0, 0, 0.05, 0.2], rows),
+            "weight": rng.gamma(2, 3, rows).round(1),
+        }
+    )
+    table["net"] = (table.qty * table.price * (1 - table.discount)).round(2)
+    table["total"] = (table.net * np.where(table.shop == "east", 1.07, 1.19)).round(2)
+    table["to_date"] = table.groupby("shop").net.cumsum().round(2)
+    for name in ("net", "total", "to_date", "weight"):
+        table[name] = table[name].mask(rng.random(rows) < HIDDEN)
+    return table
+
+
+def long() -> None:
+    settings = Settings()
+    for rows in (10_000, 1_000_000):
+        looked, times = survey(in_memory(sales(rows)), settings, None), []
+        for _ in range(3):
+            start = time.perf_counter()
+            revision = seek(Revision.of(looked, None), mask(looked.frame), settings)
+            times.append(time.perf_counter() - start)
+        print(f"{rows:>9,} rows: {min(times):.2f} s, {len(revision.plan.rules)} rules")
+
+
+def wide() -> None:
+    """Two hundred columns of 5,000 rows, forty of them derived, and all with holes."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.lognormal(3, 1, (5000, 160)).round(2)).add_prefix("x")
+    derived = {}
+    for number in range(40):
+        a, b, c = (table.iloc[:, place] for place in rng.choice(160, 3, replace=False))
+        derived[f"y{number}"] = [a + b - c, a * b, 100 * a / b, a * b + c][number % 4].round(2)
+    table = pd.concat([table, pd.DataFrame(derived)], axis=1)
+    start = time.perf_counter()
+    plan = sketchfill.fill(table.mask(rng.random(table.shape) < HIDDEN)).plan
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    found = sum(any(rule.gives(name) for rule in plan.rules) for name in derived)
+    print(f"{seconds:.0f} s, {peak / 2**20:.2f} GiB, {found} of {len(derived)} formulas found")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("table", choices=["long", "wide"])
+    {"long": long, "wide": wide}[parser.parse_args().table]()
