@@ -13,7 +13,7 @@ from sketchfill.sketches.search.sparse import Fit, choose, grown, settle
 from sketchfill.sketches.search.stepwise import quantile
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import factors, pair_bank
-from sketchfill.sketches.search.tidy import length, weighted_sum
+from sketchfill.sketches.search.tidy import length, unscaled, weighted_sum
 
 MOST_FORMULAS, MOST_CONSTANTS, FEWEST_ROWS, LONGEST_BRANCH = 10, 24, 3, 30
 
@@ -108,7 +108,7 @@ def fitted(study: Study, extra: Sequence[Expr]) -> Iterator[Expr]:
 
 def rescaled(study: Study, branch: Expr) -> Iterator[Expr]:
     """Another branch times a rate, or plus an amount, on however few of the rows."""
-    yield from _common_ratio(study, bank_of(study.probe, [branch]))
+    yield from _common_ratio(study, bank_of(study.probe, [unscaled(branch)]))
     gaps, allowed = study.y - study.rows.value(branch), study.allowed(study.y)
     if len(order := np.argsort(gaps)[: np.isfinite(gaps).sum()]) >= FEWEST_ROWS:
         gaps, allowed = gaps[order], allowed[order]

@@ -38,9 +38,9 @@ def sequences(study: Study) -> list[Over]:
     ]
     tie = {t: t.strength[columns.index(study.name), usable].max() for t in (plain, *others)}
     better = [t for t in others if tie[t] > TIED and 1 - tie[t] < 0.85 * (1 - tie[plain])]
-    chosen = sorted(better, key=lambda t: len(t.over.by) / 25 - tie[t] - t.smoothness / 50)[
-        :MOST_ORDERS
-    ]
+    chosen = sorted(
+        better, key=lambda t: len(t.over.by) / 3 + np.log(1.0001 - tie[t]) - t.smoothness / 10
+    )[:MOST_ORDERS]
     # The rows that were read may hold none of a sparse column's few values.
     least = 0.2 if study.survey.varied(study.name) else -1
     smoother = [
@@ -105,7 +105,9 @@ def _partial(a: Floats, b: Floats, given: Floats) -> Floats:
     ab = a @ b.T / count - mean_a * mean_b - ag * bg / gg
     aa = (a * a) @ has_b.T / count - mean_a**2 - ag**2 / gg
     bb = has_a @ (b * b).T / count - mean_b**2 - bg**2 / gg
-    return np.where(np.minimum(aa, bb) > 1e-8, np.abs(ab) / np.sqrt(aa * bb) - count**-0.5, 0.0)
+    r = np.minimum(np.abs(ab) / np.sqrt(aa * bb), 1)
+    # One standard error is taken off, so that few rows do not make a strong tie.
+    return np.where(np.minimum(aa, bb) > 1e-8, r - (1 - r * r) / np.sqrt(count) - 1 / count**2, 0.0)
 
 
 def _mean_gap(a: Floats, b: Floats) -> Floats:

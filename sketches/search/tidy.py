@@ -30,6 +30,12 @@ def weighted_sum(terms: Iterable[Expr], constants: Iterable[float]) -> Expr:
     )
 
 
+def unscaled(expr: Expr) -> Expr:
+    """The expression without its constant factor."""
+    powers = {base: power for base, power in _powers(expr).items() if not isinstance(base, Number)}
+    return monomial(1, powers)
+
+
 def signed_columns(expr: Expr) -> dict[str, float]:
     """The weight of each column that stands alone in a sum."""
     alone = [part for part in _parts(1, expr) if [*part[1].values()] == [1]]

@@ -1,5 +1,7 @@
 """Make a column from a formula, hide some of its cells, and expect them back."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -170,3 +172,15 @@ def test_a_relation_gives_any_of_its_members(table, restores, name, member):
     table["y"] = (WITHIN_A_ROW | ACROSS_ROWS)[name](table).round(4)
     right, _, rules = restores(table, member)
     assert right >= 0.94, rules
+
+
+def test_groups_that_grow_side_by_side_are_told_apart(tables, restores):
+    table = tables(np.random.default_rng(0), 10_000)[["shop", "qty", "price"]]
+    table["y"] = by_shop(table, "price").cumsum().round(2)
+    assert min(restores(table)[:2]) > 0.99
+
+
+def test_each_case_gets_its_simplest_constant(table, restores):
+    table["y"] = (table.qty * table.price * np.where(table.shop == "east", 1.07, 1.19)).round(2)
+    [rule] = restores(table)[2]
+    assert sorted(re.findall(r"[\d.]+", rule)) == ["1.07", "1.19"]
