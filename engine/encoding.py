@@ -41,6 +41,12 @@ def plain(cells: Cells) -> Cells:
     return cells.cast(cells.type.value_type) if pa.types.is_dictionary(cells.type) else cells
 
 
+def contiguous(cells: Cells) -> pa.Array:
+    if not isinstance(cells, pa.ChunkedArray):
+        return cells
+    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()
+
+
 def encode(cells: Cells, column: Column) -> tuple[Floats, dict[float, str]]:
     """The column as floats, with the text behind each label's code.
 
@@ -53,12 +59,12 @@ def encode(cells: Cells, column: Column) -> tuple[Floats, dict[float, str]]:
         return np.where(np.asarray(cells.is_null()), np.nan, np.inf), {}
     if column.kind is not Kind.LABEL and column.spelling is None:
         return _numbers(cells), {}
-    texts = cells.cast(pa.large_string())
-    distinct = pc.unique(texts).drop_null()
-    place = pc.index_in(texts, distinct).fill_null(len(distinct)).to_numpy()
+    coded = contiguous(cells.cast(pa.large_string())).dictionary_encode()
+    distinct = coded.dictionary
+    place = coded.indices.fill_null(len(distinct)).to_numpy()
     if column.spelling is None:
-        labels = labelled(distinct.to_pylist())
-        return np.array([*labels, np.nan])[place], labels
+        codes = label(words := distinct.to_numpy(zero_copy_only=False))
+        return np.append(codes, np.nan)[place], dict(zip(codes.tolist(), words, strict=True))
     times = seconds(distinct.to_pandas(), column.spelling)
     return np.append(np.where(np.isnan(times), np.inf, times), np.nan)[place], {}
 

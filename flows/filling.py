@@ -96,10 +96,10 @@ def _fill(runner: TaskRunner[Any], job: Job) -> Patched:
 def _write(runner: TaskRunner[Any], job: Job, patched: Patched) -> list[Written]:
     recorded = sorted({*job.names} - left_empty(patched.tallies, job.dataset.rows))
     recording = runner.submit(record_cells, {"job": Sealed(job), "names": recorded})
-    parts, filled = job.dataset.parts, unmapped(with_fills(patched.tallies))
-    jobs = [job.around(part.start, part.stop) for part in parts]
-    writing = _mapped(runner, write, job=_sealed(jobs), part=_sealed(parts), filled=filled)
-    return _awaited("Writing", [recording, *writing])[1:]
+    shares, filled = job.shares(), unmapped(with_fills(patched.tallies))
+    jobs = [job.around(parts[0].start, parts[-1].stop) for parts in shares]
+    writing = _mapped(runner, write, job=_sealed(jobs), parts=_sealed(shares), filled=filled)
+    return [file for files in _awaited("Writing", [recording, *writing])[1:] for file in files]
 
 
 def _mapped(

@@ -4,7 +4,7 @@ Stretches of a large table show the rules within a row, and windows over neighbo
 over groups that are interleaved, shuffled or begun in a history needs a sample of whole groups.
 """
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from sketchfill.engine.columns import Kind
@@ -15,11 +15,13 @@ from sketchfill.engine.rules.proof import recheck
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, Sample, mask
 from sketchfill.engine.settings import Settings
-from sketchfill.engine.tables.groupings import grouping_of, needs_all_before
+from sketchfill.engine.tables.groupings import grouping_of, is_serial, needs_all_before
 from sketchfill.engine.tables.regrouping import Regrouper
 from sketchfill.sketches.discovery import Findings
 from sketchfill.sketches.stated import stated_rules
 
+# Lags, totals and ranks are tried by then. The rounds after that are for smooth columns.
+PLAIN_RETRIES = 1
 # `discover`, with its arguments up to `settled`.
 Discover = Callable[[Sample, Sequence[str], Settings, Sequence[Rule], Collection[str]], Findings]
 
@@ -61,14 +63,7 @@ def discover_widely(
     )
     rules = [*near.rules, *rules]
     if settings.proposer in ("auto", "search"):
-        searching = settings.model_copy(update={"formulas": (), "proposer": "search"})
-        guesses = groups.guesses()
-        while (left := _open(sample, {*names} - {*settled}, rules)) and (
-            frame := next(guesses, None)
-        ):
-            others = frame.columns.keys() - left
-            found = discover(mask(frame, settings.seed), left, searching, (), others)
-            rules += [rule for rule in found.rules if rule.across_rows and rule.exact]
+        rules += _in_groups(discover, groups, _open(sample, {*names} - {*settled}, rules), settings)
     return replace(
         near,
         rules=tuple(rules),
@@ -77,6 +72,23 @@ def discover_widely(
         unchecked=tuple(rule for rule in rules if not rule.checked),
         refused=near.refused | refused,
     )
+
+
+def _in_groups(
+    discover: Discover, groups: Regrouper, names: Sequence[str], settings: Settings
+) -> Iterator[Rule]:
+    """The rules across rows that samples of whole groups show for these columns."""
+    if not names:
+        return
+    for frame, grouping in groups.guesses():
+        serial = grouping is None or any(is_serial(frame, name, grouping) for name in names)
+        retries = settings.retry_limit if serial else min(settings.retry_limit, PLAIN_RETRIES)
+        search = {"formulas": (), "proposer": "search", "retry_limit": retries}
+        sample, others = mask(frame, settings.seed), frame.columns.keys() - names
+        found = discover(sample, names, settings.model_copy(update=search), (), others)
+        yield from (rules := [rule for rule in found.rules if rule.across_rows and rule.exact])
+        if not (names := sorted({*names} - solved(rules))):
+            return
 
 
 def _shown(sample: Sample, rule: Rule) -> bool:

@@ -38,8 +38,8 @@ def fill_chunk(job: Sealed[Job], chunk: Sealed[Stretch | Slice]) -> Patched:
 
 
 @task(name="write", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
-def write(job: Sealed[Job], part: Sealed[Part], filled: Sequence[str]) -> Written:
-    return job.value.write(part.value, filled)
+def write(job: Sealed[Job], parts: Sealed[Sequence[Part]], filled: Sequence[str]) -> list[Written]:
+    return [job.value.write(part, filled) for part in parts.value]
 
 
 @task(name="record cells", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)

@@ -9,13 +9,14 @@ import pandas as pd
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.estimators.codes import why_not_a_quantity
 from sketchfill.engine.formula.evaluate import Evaluator, reaches
-from sketchfill.engine.formula.tree import Expr, Ref, windows
+from sketchfill.engine.formula.tree import Expr, Over, Ref, call, windows
 from sketchfill.engine.frame import Frame
 
 OPENING_ROWS = 2_000
 WHOLE_ROWS = 25_000
 MOST_KEYS = 2
 REPEATING = 0.998
+SERIAL = 0.1
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,13 @@ def grouping_of(expr: Expr, history: bool) -> Grouping:
     whole = history or "group" in reaches(expr) or any(over.order != first.order for over in overs)
     most = OPENING_ROWS if by else WHOLE_ROWS
     return Grouping(by) if whole else Grouping(by, first.order, most, first.reverse)
+
+
+def is_serial(frame: Frame, name: str, grouping: Grouping) -> bool:
+    """Whether a column's cells resemble those before them, as all that a window smooths do."""
+    before = call("lag", Ref(name), over=Over(grouping.by, grouping.order))
+    pairs = pd.DataFrame({"now": frame[name], "before": Evaluator(frame).value(before)})
+    return not abs(pairs.corr("spearman").iloc[0, 1]) < SERIAL
 
 
 def likely_groupings(frame: Frame) -> Iterator[Grouping]:

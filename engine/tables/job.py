@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from hashlib import sha256
 from importlib.metadata import version
-from itertools import count, pairwise
+from itertools import count, groupby, pairwise
 from typing import Self
 
 from pydantic import BaseModel
@@ -20,6 +20,7 @@ from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, cut, wh
 from sketchfill.engine.tables.dataset import Dataset, Part
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.history import Preceded, preceded
+from sketchfill.engine.tables.ledger import Ledger
 from sketchfill.engine.tables.misfits import Misfit, fitted, misfits
 from sketchfill.engine.tables.obedience import disobedient
 from sketchfill.engine.tables.overlay import Audit, Overlay
@@ -30,6 +31,7 @@ from sketchfill.engine.tables.sweeps import Sweep, sweeps
 from sketchfill.engine.tables.tally import Tally, total
 
 WHOLE_CELLS, SLICE_CELLS = 2**23, 2**22
+SHARE_ROWS = 2**17
 
 
 class Patched(BaseModel, frozen=True):
@@ -84,6 +86,10 @@ class Job:
         return preceded(self.dataset, self.settings)
 
     @cached_property
+    def _ledger(self) -> Ledger:
+        return self.stage.ledger
+
+    @cached_property
     def needed(self) -> list[str]:
         return needed_columns(self.plan, self.names)
 
@@ -108,6 +114,11 @@ class Job:
         if across_rows(self.plan):
             return [whole(self.source)]
         return cut(self.dataset.edges, len(self.needed), self.settings.chunk_rows)
+
+    def shares(self) -> list[list[Part]]:
+        """The files to write, with small ones together, since a task has a cost of its own."""
+        shares = groupby(self.dataset.parts, key=lambda part: part.start // SHARE_ROWS)
+        return [list(parts) for _, parts in shares]
 
     def around(self, start: int, stop: int) -> Self:
         """The job without the files that these rows are not in, since it is sent to a worker."""
@@ -147,7 +158,7 @@ class Job:
         stored = [column for column in filled if column in part.file.schema.names]
         kinds = {column: self.dataset.schema.field(column).type for column in stored}
         types = {column: fill_type(self.plan.columns[column], kinds[column]) for column in kinds}
-        overlay = Overlay(types, self.stage.ledger.reader(part.start), self.settings.mark)
+        overlay = Overlay(types, self._ledger.reader(part.start), self.settings.mark)
 
         def write() -> Written:
             with staged.create() as sink:

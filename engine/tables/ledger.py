@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -50,14 +50,19 @@ class Ledger:
     def pages(self, rows: int) -> Iterator[list[Patch]]:
         return map(self.page, range(-(-rows // self.page_rows)))
 
+    @cached_property
+    def _recent(self) -> Callable[[int], list[Patch]]:
+        return lru_cache(maxsize=4)(self.page)
+
     def reader(self, offset: int) -> Callable[[int, int], list[Patch]]:
         """The patches of an `Overlay` for the file that begins at this row."""
-        page = lru_cache(maxsize=4)(self.page)
 
         def read(start: int, stop: int) -> list[Patch]:
             start, stop = start + offset, stop + offset
             numbers = range(start // self.page_rows, -(-stop // self.page_rows))
-            found = between((patch for number in numbers for patch in page(number)), start, stop)
+            found = between(
+                (patch for number in numbers for patch in self._recent(number)), start, stop
+            )
             return [replace(patch, rows=patch.rows - start) for patch in found]
 
         return read

@@ -9,10 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchfill.engine.arrays import Ints
-from sketchfill.engine.encoding import Cells
+from sketchfill.engine.encoding import Cells, contiguous
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.patches import Patch
-from sketchfill.engine.tables.raw import contiguous, raw, typed
+from sketchfill.engine.tables.raw import raw, typed
 from sketchfill.engine.tables.source import is_hole
 
 

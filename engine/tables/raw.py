@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from sketchfill.engine.encoding import Cells, plain
+from sketchfill.engine.encoding import Cells, contiguous, plain
 
 
 def raw(cells: Cells) -> pa.Array:
@@ -19,9 +19,3 @@ def typed(cells: Cells, kind: pa.DataType) -> pa.Array:
     """The cells that these are the `raw` form of."""
     cells = contiguous(cells)
     return cells.view(kind) if pa.types.is_integer(cells.type) else cells.cast(kind)
-
-
-def contiguous(cells: Cells) -> pa.Array:
-    if not isinstance(cells, pa.ChunkedArray):
-        return cells
-    return cells.chunk(0) if cells.num_chunks == 1 else cells.combine_chunks()

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from sketchfill.engine.arrays import Ints
 from sketchfill.engine.frame import Frame
-from sketchfill.engine.tables.choosing import chosen_rows, group_hashes
+from sketchfill.engine.tables.choosing import SAMPLE_ROWS, chosen_rows, group_hashes
 from sketchfill.engine.tables.groupings import WHOLE_ROWS, Grouping, likely_groupings
 from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.threads import ahead
@@ -42,22 +42,29 @@ class Regrouper:
             self._drawn[grouping] = replace(frame, blocks=None) if small else frame
         return self._drawn[grouping]
 
-    def guesses(self) -> Iterator[Frame]:
+    def guesses(self) -> Iterator[tuple[Frame, Grouping | None]]:
         """Distinct samples in which a rule may show that the first sample could not."""
         if self.length <= WHOLE_UP_TO:
-            yield self.frame_for(Grouping(()))
+            yield self.frame_for(Grouping(())), None
             return
-        stop, choices = min(self.source.rows, SEARCHED_ROWS), list[Ints]()
-        for grouping in likely_groupings(self.frame):
-            rows, largest = self._chosen(grouping, stop)
-            choices.append(rows)
-            if grouping.by and largest == grouping.most:
-                # Totals need their groups whole.
-                rows, largest = self._chosen(Grouping(grouping.by, most=WHOLE_ROWS), stop)
-                choices += [rows] if largest < WHOLE_ROWS else []
+        stop = min(self.source.rows, SEARCHED_ROWS)
+        choices = [
+            each for guess in likely_groupings(self.frame) for each in self._tries(guess, stop)
+        ]
         if choices:
-            union = self._frame(np.unique(np.concatenate(choices)))
-            yield from (union.take(np.searchsorted(union.rows, rows)) for rows in choices)
+            union = self._frame(np.unique(np.concatenate([rows for rows, _ in choices])))
+            for rows, grouping in choices:
+                yield union.take(np.searchsorted(union.rows, rows)), grouping
+
+    def _tries(self, grouping: Grouping, stop: int) -> Iterator[tuple[Ints, Grouping]]:
+        """The openings of some groups, and then the groups whole for their totals, if they fit."""
+        rows, largest = self._chosen(grouping, stop)
+        yield rows, grouping
+        few_and_long = len(rows) < SAMPLE_ROWS / 2 and stop * largest > WHOLE_ROWS * len(rows)
+        if grouping.by and largest == grouping.most and not few_and_long:
+            rows, largest = self._chosen(whole := Grouping(grouping.by, most=WHOLE_ROWS), stop)
+            if largest < WHOLE_ROWS:
+                yield rows, whole
 
     def _chosen(self, grouping: Grouping, stop: int) -> tuple[Ints, int]:
         # After a history, the groups that matter are those that go on in the table.
