@@ -57,9 +57,10 @@ def as_stored(values: Floats, decimals: int | None, digits: int | None) -> Float
     if digits is not None:
         places = np.fmin(places, digits - 1 - _exponent(values))
     up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)
-    steps = np.floor(np.abs(values) * up / down + 0.5000001)
-    stored: Floats = np.sign(values) * steps * down / up + 0.0
-    return stored
+    with np.errstate(over="ignore"):
+        steps = np.floor(np.abs(values) * up / down + 0.5000001)
+    # A value with more steps than a float can count has no digit left to round.
+    return np.where(steps > 2.0**53, values, np.sign(values) * steps * down / up + 0.0)
 
 
 def _exponent(values: Floats) -> Floats:

@@ -49,7 +49,7 @@ def _alternates(study: Study, name: str) -> bool:
 
 def holds_in_part(study: Study, expr: Expr) -> bool:
     """Whether a near miss is one branch of a rule, and not merely a curve near the values."""
-    return length(expr) <= LONGEST_BRANCH and study.hits(expr).mean() >= 0.3
+    return length(expr) <= LONGEST_BRANCH and study.hits(expr).mean() >= 0.3 and study.peaked(expr)
 
 
 def cases_around(study: Study, known: Expr) -> Iterator[Expr]:

@@ -41,7 +41,10 @@ def _could_be(study: Study) -> bool:
     """Ranks start at 0 or 1, percentiles end at 1 or 100, and standard scores centre on 0."""
     low, high = study.survey.span(study.name)
     centred = abs(study.y.mean()) < 0.2 and 0.6 < study.y.std() < 1.2
-    return centred or (0 <= low <= 1 and (study.grain in (0.5, 1) or high in (1, 100)))
+    most = len(study.whole.frame)
+    return centred or (
+        0 <= low <= 1 and high <= most and (study.grain in (0.5, 1) or high in (1, 100))
+    )
 
 
 def _standings(x: Expr, over: Over) -> Iterator[Expr]:

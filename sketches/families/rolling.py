@@ -36,7 +36,7 @@ def rolling_windows(study: Study) -> Iterator[Expr]:
             if any(map(windows, fit.terms)):
                 ways = [*settle(study, fit), *_with_population_deviation(study, fit)]
                 yield from sorted(ways, key=length)
-            if fit.left > 0.25:
+            if fit.left > 0.15:
                 break
 
 

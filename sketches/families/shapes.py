@@ -18,7 +18,7 @@ from sketchfill.sketches.search.sequence import sequences
 from sketchfill.sketches.search.sparse import Fit, settle
 from sketchfill.sketches.search.study import Study
 
-ROWS_READ, STRETCH, MOST_BINDINGS, MOST_SERIES_BINDINGS = 10, 130, 1500, 60
+ROWS_READ, STRETCH, MOST_BINDINGS, MOST_SERIES_BINDINGS = 8, 130, 1500, 40
 # The share of the column's spread that a shape may leave, on the few rows that screen it.
 CLOSE, SMOOTH = 0.004, 0.15
 Binding = tuple[str, ...]
@@ -28,7 +28,7 @@ def known_shapes(study: Study) -> Iterator[Expr]:
     """Shapes within a row."""
     near = study.notes.left < SMOOTH
     for shape in _suited(study, across_rows=False):
-        if near or not shape.smooth:
+        if near or (not shape.smooth and _sharp(study)):
             index = study.probe.places[:ROWS_READ]
             yield from _bound(study, shape, index, None)
 
@@ -172,3 +172,8 @@ def _cast(formula: Formula, cast: dict[str, str], over: Over | None) -> Expr:
 
     expr = rewrite(formula.expr, change)
     return expr if over is None else with_over(expr, over)
+
+
+def _sharp(study: Study) -> bool:
+    """Whether the column has digits enough for a few rows to single out one of many bindings."""
+    return bool(np.median(study.column.precision.unit(study.y)) < study.y.std() / 60)

@@ -24,20 +24,18 @@ CLOSE = 0.12
 def turned_round(study: Study) -> Iterator[Formula]:
     if study.name not in study.survey.numbers:
         return
-    for name, members in list(_subjects(study).items())[:MOST_SUBJECTS]:
-        other = (
-            study.about(name)
-            .aside()
-            .within({*members, *study.related(5), *study.categories, study.name})
-        )
-        for family in (sums, products, mixed_forms, known_shapes, cases_by_kind, cases):
+    near = {study.name, *study.related(5), *study.categories}
+    subjects = list(_subjects(study).items())[:MOST_SUBJECTS]
+    others = [study.about(name).aside().within({*members, *near}) for name, members in subjects]
+    for family in (sums, products, mixed_forms, known_shapes, cases_by_kind, cases):
+        for other in others:
             for found in family(other):
-                formula = found if isinstance(found, Formula) else Formula(name, found)
-                other.notes.near_misses.extend([formula.expr] * (formula.column == name))
+                formula = found if isinstance(found, Formula) else Formula(other.name, found)
+                other.notes.near_misses.extend([formula.expr] * (formula.column == other.name))
                 if study.name in names(formula.expr):
                     yield formula
-            if family is known_shapes and other.notes.left > CLOSE / 2:
-                break
+        if family is known_shapes:
+            others = [other for other in others if other.notes.left <= CLOSE / 2]
 
 
 def _subjects(study: Study) -> dict[str, tuple[str, ...]]:

@@ -33,7 +33,7 @@ def cover(study: Study, known: Sequence[Expr], thorough: bool) -> list[Expr]:
             hits = (_hits(study, branch) & left).sum()
             # Any line passes through a few rows, so a longer formula has to give more of them.
             worth = hits - 1.5 * (length(branch) - 1) * (not constant(branch))
-            if hits >= FEWEST_ROWS and worth > most:
+            if hits >= FEWEST_ROWS and worth > most and study.peaked(branch):
                 best, most = branch, worth
             if most >= 0.6 * left.sum():
                 break

@@ -17,6 +17,10 @@ def mended(study: Study, found: Formula) -> tuple[Formula, Agreement]:
     agreement = best_agreement(study.rows, found, trim=False)
     if agreement.share < NEAR or agreement.rounding.loose:
         return found, agreement
+    if agreement.share < 0.9 and not (
+        study.numeric and study.peaked(found.expr, agreement.allowed)
+    ):
+        return found, agreement
     rows = study.whole.at(study.pool[:MOST_ROWS_READ])
     formula, current = found, compare(rows, found, agreement.rounding)
     for _ in range(MOST_REPAIRS):

@@ -92,6 +92,8 @@ class Search:
             return []
         self._seen.add(formula)
         study = self.study.about(formula.column)
+        if _only_repeats(study, formula.expr):
+            return []
         formula, agreement = mended(study, formula)
         if not calls(formula.expr, "lookup") and not agreement.rounding.loose:
             self.study.notes.near_misses.extend(solutions(formula, self.study.name)[:1])
@@ -139,3 +141,15 @@ class Search:
 
 def _listed(families: tuple[Family, ...]) -> str:
     return ", ".join(family.__name__.replace("_", " ") for family in families) or "nothing new"
+
+
+def _only_repeats(study: Study, expr: Expr) -> bool:
+    """Whether it matches a slow series only where the series stands still."""
+    for lag in calls(expr, "lag"):
+        if lag.args[0] == study.target:
+            still, hits = study.rows.value(lag) == study.y, study.hits(expr)
+            moved = ~still & np.isfinite(study.rows.value(expr))
+            return bool(
+                moved.sum() > 0.03 * len(moved) and hits[moved].mean() < 0.15 < still.mean()
+            )
+    return False

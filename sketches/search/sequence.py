@@ -37,7 +37,7 @@ def sequences(study: Study) -> list[Over]:
         t for t in others if all(names(k) <= study.inputs for k in (*t.over.by, *t.over.order))
     ]
     tie = {t: t.strength[columns.index(study.name), usable].max() for t in (plain, *others)}
-    better = [t for t in others if tie[t] > TIED and 1 - tie[t] < 0.85 * (1 - tie[plain])]
+    better = [t for t in others if tie[t] > TIED and 1 - tie[t] < 0.65 * (1 - tie[plain])]
     chosen = sorted(
         better, key=lambda t: len(t.over.by) / 3 + np.log(1.0001 - tie[t]) - t.smoothness / 10
     )[:MOST_ORDERS]

@@ -62,7 +62,7 @@ class _Splitter:
         if gain < LEAST_GAIN or not {0, 1} <= set(passes):
             return leaf
         # A split that sorts out little shows that the classes are noise, and ends the growth soon.
-        self.splits_left -= 1 if gain > 0.35 * leaf.misses else 8
+        self.splits_left -= 1 if gain > 0.6 * leaf.misses else 8
         then, otherwise = self.grow(index[passes == 1]), self.grow(index[passes == 0])
         misses, leaves = then.misses + otherwise.misses, then.leaves + otherwise.leaves
         if leaf.misses - misses < 2 * (leaves - 1):

@@ -198,6 +198,17 @@ class Study:
         slope = np.abs(nudged - rows.value(target)) / step
         return noise * np.where(slope > 0, slope, 1.0)
 
+    def peaked(self, expr: Expr, allowed: Floats | None = None) -> bool:
+        """Whether the errors have a spike at zero, as a true formula's do where it holds.
+
+        Those of a curve that merely runs near the values fall away gently on both sides.
+        """
+        allowed = self.allowed(self.y) if allowed is None else allowed
+        errors = self.y - self.rows.value(expr)
+        shell = allowed + 2 * np.maximum(allowed, self.column.precision.unit(self.y))
+        beside = (np.sum((side > allowed) & (side <= shell)) for side in (errors, -errors))
+        return bool(8 * min(beside) <= np.sum(np.abs(errors) <= allowed))
+
     def hits(self, expr: Expr, rows: Evaluator | None = None) -> Mask:
         """The rows on which an expression gives the target."""
         rows = rows or self.rows
