@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from sketchfill.engine.arrays import Ints
 from sketchfill.engine.frame import Frame
-from sketchfill.engine.tables.choosing import SAMPLE_ROWS, chosen_rows, group_hashes
+from sketchfill.engine.tables.choosing import SAMPLE_ROWS, chosen_rows
 from sketchfill.engine.tables.groupings import WHOLE_ROWS, Grouping, likely_groupings
 from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.threads import ahead
@@ -67,9 +67,7 @@ class Regrouper:
                 yield rows, whole
 
     def _chosen(self, grouping: Grouping, stop: int) -> tuple[Ints, int]:
-        # After a history, the groups that matter are those that go on in the table.
-        among = group_hashes(self.frame, grouping) if self.source.history else None
-        return chosen_rows(self.source, stop, self.frame.columns, grouping, among)
+        return chosen_rows(self.source, stop, self.frame, grouping)
 
     def _frame(self, rows: Ints) -> Frame:
         shares = [share for share in np.array_split(rows, pa.cpu_count()) if len(share)]

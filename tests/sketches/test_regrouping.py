@@ -70,7 +70,8 @@ def test_a_stated_rule_is_judged_on_whole_groups():
 def test_a_running_sum_goes_on_from_its_history(tmp_path, earlier):
     table = sales(20).assign(y=running)
     plan = sketchfill.fill(table[:500], formulas="y = cumsum(x, by=shop)", proposer="none").plan
-    table[:earlier].to_parquet(tmp_path / "history.parquet")
+    closed = table[: earlier // 5].assign(shop="closed").assign(y=running)
+    pd.concat([closed, table[:earlier]]).to_parquet(tmp_path / "history.parquet")
     truth = table[earlier : earlier + 200]
     dirty = truth.assign(y=truth.y.mask(np.arange(200) % 3 == 0))
     result = sketchfill.fill(dirty, plan=plan, history=str(tmp_path / "history.parquet"))
