@@ -74,7 +74,7 @@ def regress(study: Study, terms: Sequence[Expr], target: Expr, guess: Floats) ->
         return None
     design, y, band, own = design[usable], y[usable], band[usable], own[usable]
     weight = 1 / (band + quantile(band, 0.5))
-    return robust_fit(design, y, weight, guess, 1.5 * band, own / 1000)
+    return robust_fit(design, y, weight, guess, 2 * band, own / 1000)
 
 
 def robust_fit(

@@ -12,14 +12,14 @@ from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Ref, call
 from sketchfill.engine.rules.agreement import close_match
 from sketchfill.engine.rules.simplest import simplest
-from sketchfill.sketches.search.bank import Bank, crossed, joined
+from sketchfill.sketches.search.bank import Bank, bank_of, crossed, joined
 from sketchfill.sketches.search.constants import Regression, regress
 from sketchfill.sketches.search.stepwise import Stepwise, quantile
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import weighted_sum
 
 # Leaving more than this share of the spread, a fit is a trend and no formula.
-CLOSE = 0.3
+CLOSE, NEAR_PERFECT = 0.3, 0.003
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def grown(
 def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]:
     """The fit as a formula with simple constants, if it is one. It adds to `beside`."""
     target = study.target if beside is None else study.target - beside
-    if not fit.terms or fit.left > CLOSE:
+    if not fit.terms or fit.left > CLOSE or _is_regression(study, fit):
         return
     if (regression := regress(study, fit.terms, target, fit.guess)) is None:
         return
@@ -94,6 +94,16 @@ def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]
         unfolded = _unfolded(study, fit.terms, regression.snapped(15))
         ways = chain(unfolded, islice(ways, 2), _stepped(study, fit.terms, regression), ways)
     yield _limited(study, most_exact(study, ways))
+
+
+def _is_regression(study: Study, fit: Fit) -> bool:
+    """Several weights to play with, on terms that bend, and still more error than rounding."""
+    if fit.rounded or fit.left <= NEAR_PERFECT or all(isinstance(t, Ref) for t in fit.terms):
+        return False
+    weights = np.abs(fit.guess[1:])
+    values = np.nan_to_num(bank_of(study.probe, fit.terms).values)
+    matters = weights * values.std(axis=1) > 0.02 * study.y.std()
+    return len({f"{weight:.2g}" for weight in weights[matters]} - {"1", "0.99"}) >= 3
 
 
 def _limited(study: Study, expr: Expr) -> Expr:

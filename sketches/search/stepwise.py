@@ -75,7 +75,7 @@ class Stepwise:
         self._drop_idle(chosen, 12.0)
         slopes = self.coefficients[1:] / self.scale[chosen]
         intercept = self.level + self.coefficients[0] - slopes @ self.centre[chosen]
-        left, rounded = self.typical / self.spread, self._within(self.noise, 0.8)
+        left, rounded = self.typical / self.spread, self._within(self.noise, 0.85)
         return Choice(tuple(chosen), slopes, float(intercept), left, rounded)
 
     def _advance(self, chosen: list[int], barred: Mask, most: int, patience: int) -> None:

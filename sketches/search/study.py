@@ -191,7 +191,8 @@ class Study:
     def noise(self, target: Expr, rows: Evaluator) -> Floats:
         """What the column's rounding does to an expression in it, such as its logarithm."""
         y, step = rows.value(self.target), 1e-7 * self.column.precision.scale
-        noise = np.maximum(self.allowed(y), self.grain / 2)
+        rounding = 0.55 * np.maximum(self.column.precision.unit(y), self.grain)
+        noise = np.maximum(rounding, self.column.epsilon or 0) + 4 * self.column.precision.blur(y)
         if target == self.target:
             return noise
         nudged = rows.value(substitute(target, self.target, self.target + step))
