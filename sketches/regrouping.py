@@ -64,6 +64,7 @@ def discover_widely(
     rules = [*near.rules, *rules]
     if settings.proposer in ("auto", "search"):
         rules += _in_groups(discover, groups, _open(sample, {*names} - {*settled}, rules), settings)
+    rules = _unbound(groups, rules)
     return replace(
         near,
         rules=tuple(rules),
@@ -89,6 +90,18 @@ def _in_groups(
         yield from (rules := [rule for rule in found.rules if rule.across_rows and rule.exact])
         if not (names := sorted({*names} - solved(rules))):
             return
+
+
+def _unbound(groups: Regrouper, rules: Sequence[Rule]) -> list[Rule]:
+    """Stretches show few of a table's days or shops, which then pass for a small category."""
+    listed = {name for rule in rules for name in rule.categories} & groups.frame.columns.keys()
+    large = {name for name in listed if groups.outnumbers(name, MOST_CATEGORIES)}
+
+    def unbound(rule: Rule) -> Rule:
+        kept = rule.categories.keys() - (large - rule.names)
+        return rule.model_copy(update={"categories": {n: rule.categories[n] for n in sorted(kept)}})
+
+    return [*map(unbound, rules)]
 
 
 def _shown(sample: Sample, rule: Rule) -> bool:

@@ -16,6 +16,7 @@ from sketchfill.engine.tables.threads import ahead
 WHOLE_UP_TO = 200_000
 # A guess is not worth reading more rows than this in one process.
 SEARCHED_ROWS = 2**28
+IN_RUNS = 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,18 @@ class Regrouper:
     def partial(self) -> bool:
         """Whether the first sample lacks rows that a window may read."""
         return len(self.frame) < self.length
+
+    def outnumbers(self, name: str, most: int) -> bool:
+        """Whether a column that comes in runs has more values than this, in the whole table."""
+        values = self.frame[name]
+        if self.frame.blocks is None or (np.abs(np.diff(values)) > 0).mean() > IN_RUNS:
+            return False
+        seen = set[object]()
+        for batch in self.source.read([name], 0, min(self.source.rows, SEARCHED_ROWS)):
+            seen.update(batch[name].unique().drop_null().to_pylist())
+            if len(seen) > most:
+                return True
+        return False
 
     def frame_for(self, grouping: Grouping) -> Frame:
         small = self.length <= WHOLE_UP_TO

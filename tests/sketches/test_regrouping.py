@@ -76,3 +76,20 @@ def test_a_running_sum_goes_on_from_its_history(tmp_path, earlier):
     dirty = truth.assign(y=truth.y.mask(np.arange(200) % 3 == 0))
     result = sketchfill.fill(dirty, plan=plan, history=str(tmp_path / "history.parquet"))
     assert_restored(result, dirty, truth)
+
+
+def test_a_window_stops_at_the_end_of_a_long_group():
+    truth = sales(30).sort_values(["shop", "day"]).drop(columns="day").assign(y=moving)
+    dirty = truth.assign(y=truth.y.mask(np.arange(ROWS) % 20 == 7))
+    result = sketchfill.fill(dirty, estimate="never")
+    assert_restored(result, dirty, truth)
+    assert result.data.y.isna().equals(truth.y.isna())
+
+
+@pytest.mark.parametrize(("batches", "all_exact"), [(200, True), (16, False)])
+def test_runs_of_values_are_a_category_only_if_the_table_has_few(batches, all_exact):
+    table = sales(1).assign(batch=np.arange(ROWS) * batches // ROWS)
+    table["y"] = (table.x * 3).mask(np.arange(ROWS) % 20 == 7)
+    result = sketchfill.fill(table, formulas="y = 3 * x", proposer="none")
+    assert result.data.y.notna().all()
+    assert (result.cells.method == "formula").all() == all_exact

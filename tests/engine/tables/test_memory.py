@@ -156,12 +156,14 @@ def test_an_arrow_table_and_its_file_are_filled_alike(tmp_path, worked, kind):
 
 
 def test_a_large_table_and_its_file_give_the_same_sample(tmp_path):
-    table = pa.table({"position": np.arange(250_000)})
+    table = pa.table({"position": np.arange(250_000), "shop": np.arange(250_000) // 20_000})
     pq.write_table(table, tmp_path / "in.parquet", row_group_size=35_500)
     held, read = draw(in_memory(table)), draw(open_table(tmp_path / "in.parquet", Settings()))
     assert held.table == read.table
     assert read.table["position"].to_pylist() == read.rows.tolist() == held.rows.tolist()
     assert (read.rows[0], read.rows[-1], len(set(read.blocks))) == (0, 249_999, 8)
+    seams = np.diff(read.table["shop"].to_numpy().reshape(8, -1)).sum(axis=1)
+    assert seams.tolist() == [0, 1, 1, 1, 1, 1, 1, 0]
 
 
 def test_repeated_labels_get_distinct_names():
