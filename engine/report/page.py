@@ -52,12 +52,13 @@ class Section:
 
 def report_page(revision: Revision, summary: Summary, private: Collection[str] = ()) -> str:
     plan, frame, shown = revision.plan, revision.survey.frame, summary.without(private)
-    rules = {r.brief: r for r in (*plan.holding("rejected"), *plan.holding("waiting"), *plan.rules)}
+    standing = (*plan.holding("rejected"), *plan.holding("waiting"), *plan.rules)
+    rules = {rule.brief: rule for rule in standing if rule.names <= frame.columns.keys()}
     evaluator = Evaluator(frame)
     cards = [
         _card(each, rules[each.formula], evaluator)
         for each in shown.rules
-        if each.formula in rules and each.status != "lapsed" and {*each.reads} <= {*frame.columns}
+        if each.formula in rules and each.status != "lapsed"
     ]
     counts = {column.name: column for column in shown.columns}
     ruled = {card.rule.column for card in cards}

@@ -55,6 +55,12 @@ def test_a_rejected_rule_fills_nothing_and_is_not_proposed_again(night):
     assert asked == [] and columns["tax"].formula == 0
 
 
+def test_the_column_of_a_rejected_rule_may_go(night, invoices):
+    night(0.08, {"net": True, "tax": False})
+    invoices().dirty.drop(columns="tax").to_parquet("in.parquet")
+    assert clean_table("in.parquet", "out.parquet", "plan.json").cells("formula") == 40
+
+
 def test_approval_does_not_survive_an_edit(night, invoices):
     night(0.08, {"net": True, "tax": True})
     plan = Path("plan.json")
