@@ -4,7 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from sketchfill.engine.columns import Kind
+from sketchfill.engine.estimators.blanks import Blank, find_blanks
 from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Formula, Ref, call, names
+from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.sample import Sample
 
 # Were the blanks random, at least this many of the rows in question would have a value.
@@ -13,16 +16,15 @@ TELLING = 2.5
 
 def unless_excluded(sample: Sample, solved: Formula) -> Formula:
     """The formula, made to give nothing in those rows."""
-    expr = solved.expr
-    tests = [*_partners(sample, solved.column), *_kinds(sample, solved.column)]
-    for test in tests + _same_source(sample, solved.column) * picks(expr):
+    name, expr = solved.column, solved.expr
+    tests = [*_partners(sample.frame, name), *_applicable(sample, name)]
+    for test in tests + (_same_source(sample.frame, name) if picks(expr) else []):
         expr = call("where", test, expr, EMPTY)
-    return Formula(solved.column, expr)
+    return Formula(name, expr)
 
 
-def _partners(sample: Sample, name: str) -> Iterator[Expr]:
+def _partners(frame: Frame, name: str) -> Iterator[Expr]:
     """Of a pair that never share a row, as debit and credit, each is blank beside the other."""
-    frame = sample.frame
     observed = ~frame.holes(name)
     for other in frame.columns if observed.mean() < 0.9 else ():
         expected = observed.sum() * (present := ~frame.holes(other)).mean()
@@ -30,39 +32,43 @@ def _partners(sample: Sample, name: str) -> Iterator[Expr]:
             yield call("is_empty", Ref(other))
 
 
-def _kinds(sample: Sample, name: str) -> Iterator[Expr]:
-    """A kind of row that lacks this column and others with it, as a diverted flight does."""
+def _applicable(sample: Sample, name: str) -> Iterator[Expr]:
+    """Tests that a row is not of a kind, or in a range, where the column is always blank."""
     frame = sample.frame
-    holes = frame.holes(name)
-    for category in sample.categories if holes.any() else ():
-        values = frame[category]
-        for value in np.setdiff1d(values[holes], values[~holes]).tolist():
-            rows = values == value
-            if rows.sum() * (1 - holes.mean()) < TELLING:
-                continue
-            blanks = (frame.holes(other) for other in frame.columns if other != name)
-            if any(blank[rows].all() and blank.mean() < 0.5 for blank in blanks):
-                differs = call("unequal", Ref(category), frame.labels.get(value, value))
-                yield call("coalesce", differs, 1)
+    for blank in find_blanks(frame, name, sample.witnesses, linked=()):
+        if blank.test in ("blank", "present") or _is_outage(frame, blank):
+            continue
+        other, values = Ref(blank.column), [frame.labels.get(v, v) for v in blank.values]
+        if blank.test == "among":
+            yield call("opposite", call("among", other, *values))
+        else:
+            yield call("more" if blank.test == "at most" else "less", other, *values)
 
 
-def _same_source(sample: Sample, name: str) -> list[Expr]:
-    """Tests that a row has the categories which every row with this column has.
+def _is_outage(frame: Frame, blank: Blank) -> bool:
+    """A period without values, such as the last rows, is a gap in the record and no kind of row."""
+    kind, rows = frame.columns[blank.column].kind, blank.covers(frame) & ~frame.holes(blank.column)
+    together = np.count_nonzero(rows[1:] & rows[:-1]) >= 0.7 * (rows.sum() - 1)
+    return kind is Kind.TIME or (kind is Kind.NUMBER and bool(together))
+
+
+def _same_source(frame: Frame, name: str) -> list[Expr]:
+    """Tests that a row has the cells which every row with this column has.
 
     A sum is its own witness on any row. A pattern among codes may be a habit of one source, and
     rows that lack what all of the others have are from another.
     """
-    frame, tests = sample.frame, dict[bytes, Expr]()
-    observed = ~frame.holes(name)
-    for other in sample.categories:
+    observed, tests = ~frame.holes(name), dict[bytes, Expr]()
+    for other in frame.columns:
         blank = frame.holes(other)
-        if other != name and blank.sum() > TELLING and not blank[observed].any():
+        expected = blank.sum() * observed.mean()
+        if other != name and expected >= TELLING and blank[observed].sum() <= expected / 4:
             tests[blank.tobytes()] = call("opposite", call("is_empty", Ref(other)))
     return list(tests.values())
 
 
 def picks(expr: Expr) -> bool:
-    """Whether an expression only chooses among constants."""
+    """Whether an expression only chooses among constants, by its own conditions."""
     if isinstance(expr, Call) and expr.function == "where":
         return all(map(picks, expr.args[1:]))
-    return not names(expr) or (isinstance(expr, Call) and expr.function == "lookup")
+    return not names(expr)

@@ -10,7 +10,7 @@ from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.parse import MOST_NODES
 from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.solve import numeric_solution, solutions
-from sketchfill.engine.formula.tree import Formula, Value, size, windows
+from sketchfill.engine.formula.tree import Formula, Value, calls, size, windows
 from sketchfill.engine.rules.agreement import Agreement, close_match, compare
 from sketchfill.engine.rules.exclusions import unless_excluded
 from sketchfill.engine.rules.lapses import find_lapses
@@ -48,7 +48,13 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
     clear = replace(agreement, checked=agreement.checked & ~between, hit=agreement.hit & ~between)
     exact = min(evidence.share, clear.share) >= EXACT_SHARE and not rounding.loose
     gaps += [] if stated else unseen_ranges(whole, formula, agreement)
-    index = trial.index[trial.counted]
+    derivations = []
+    for solved in _solved(sample, formula):
+        most = MOST_ROWS_SOUGHT if calls(solved.expr, "root") else MOST_ROWS_SOLVED
+        rows = whole.at(trial.index[trial.counted][:most])
+        # The user's own formula is their word that the column applies to every row.
+        way = solved if stated else unless_excluded(sample, solved)
+        derivations.append(_judged(sample, rows, way, rounding, exact, own=solved == formula))
     return Rule(
         formula=show(formula),
         evidence=evidence,
@@ -59,9 +65,7 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
         units=rounding.units,
         categories=_held(proved_categories(sample, formula, clear)) if exact else {},
         gaps=(*gaps, *failing_ends(whole, formula, clear), *unseen_markers(sample, formula, clear)),
-        derivations=tuple(
-            _derivations(sample, whole.at(index[:MOST_ROWS_SOLVED]), formula, rounding, exact)
-        ),
+        derivations=tuple(filter(None, derivations)),
         seen_whole=sample.frame.blocks is None,
         lapses=find_lapses(whole, formula, agreement),
     )
@@ -96,25 +100,19 @@ def _held(verdicts: dict[str, dict[Value, bool]]) -> dict[str, tuple[Value, ...]
     }
 
 
-def _derivations(
-    sample: Sample, rows: Evaluator, formula: Formula, rounding: Rounding, exact: bool
-) -> Iterator[Derivation]:
+def _solved(sample: Sample, formula: Formula) -> Iterator[Formula]:
+    """The formula for each of its columns, by algebra or else as a root to be sought."""
     for name in sorted(formula.names):
         column, known = sample.frame.columns[name], sample.known(name)
         if len(known) == 0 or (column.kind is Kind.LABEL and name != formula.column):
             continue
-        found, judged = solutions(formula, name), rows
+        found = solutions(formula, name)
         if not found and len(sample.distinct[name]) > 2:
             margin = (known[-1] - known[0]) / 4
             low = known[0] - margin if known[0] < 0 else max(known[0] - margin, known[0] / 2)
-            if sought := numeric_solution(formula, name, float(low), float(known[-1] + margin)):
-                found, judged = [sought], rows.at(rows.places[:MOST_ROWS_SOUGHT])
-        for expr in found:
-            solved = unless_excluded(sample, Formula(name, expr))
-            if size(expr) < MOST_NODES and (
-                derivation := _judged(sample, judged, solved, rounding, exact, expr == formula.expr)
-            ):
-                yield derivation
+            sought = numeric_solution(formula, name, float(low), float(known[-1] + margin))
+            found = [sought] if sought else []
+        yield from (Formula(name, expr) for expr in found if size(expr) < MOST_NODES / 2)
 
 
 def _judged(

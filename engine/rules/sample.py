@@ -8,6 +8,7 @@ import pandas as pd
 
 from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.columns import Kind
+from sketchfill.engine.estimators.blanks import Witness
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator
 from sketchfill.engine.formula.tree import Over
 from sketchfill.engine.frame import Frame
@@ -52,6 +53,12 @@ class Sample:
         """Each column's distinct values."""
         found = {name: pd.unique(values) for name, values in self.frame.values.items()}
         return {name: values[np.isfinite(values)] for name, values in found.items()}
+
+    @cached_property
+    def witnesses(self) -> list[Witness]:
+        """The columns that may tell where another does not apply."""
+        columns = self.frame.columns.values()
+        return [Witness(self.frame, c.name) for c in columns if c.kind is not Kind.OPAQUE]
 
     @cached_property
     def categories(self) -> tuple[str, ...]:

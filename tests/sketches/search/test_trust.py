@@ -159,14 +159,13 @@ def test_blanks_that_mean_something_stay(table):
     pd.testing.assert_frame_equal(sketchfill.fill(dirty).data, ledger, atol=0.0101)
 
 
-def test_a_kind_of_row_that_lacks_several_columns_keeps_its_blanks(table):
-    table = table[["tier", "price", "fee"]].assign(total=lambda t: (t.price + t.fee).round(2))
-    table["note"] = table.price.rank()
-    table.loc[::40, ["tier", "total", "note"]] = ["void", np.nan, np.nan]
-    table.loc[3::40, "total"] = np.nan
-    total = sketchfill.fill(table).data.total
-    assert total[::40].isna().all()
-    assert total[3::40].notna().all()
+@pytest.mark.parametrize("applies", ["tier == 'basic'", "price > 15", "hours < 45"])
+def test_a_column_that_applies_to_some_rows_stays_blank_in_the_rest(table, applies):
+    table["y"] = (0.065 * table.price).round(3).where(table.eval(applies))
+    dirty = table.assign(y=table.y.mask(table.index % 12 == 0))
+    pd.testing.assert_frame_equal(sketchfill.fill(dirty).data, table, atol=0.0011)
+    stated = sketchfill.fill(dirty, formulas=["y = 0.065 * price"])
+    assert stated.data.y.notna().all()
 
 
 def test_the_result_does_not_depend_on_the_order_of_the_columns(table):
