@@ -22,6 +22,7 @@ STRAY_SHARE = 0.02
 FEW_WORDS = 6
 # With this many dashes, a rule's proof tells whether they are zeros.
 TELLING_DASHES, TELLING_SHARE = 5, 0.05
+TO_CREDIT = str.maketrans("Dd", "Cc")
 
 
 def readable(census: Census, decimal: str) -> dict[str, Form]:
@@ -98,7 +99,7 @@ class NumberStyle:
         around = {s: f"{form.prefix}{{}}{form.suffix}" for s, form in forms.items() if s != "0"}
         positive = _commonest(census, {s: a for s, a in around.items() if not forms[s].negative})
         negative = _commonest(census, {s: a for s, a in around.items() if forms[s].negative})
-        positive = positive or re.sub(f"[{DASHES}()]", "", negative).replace("D", "C") or "{}"
+        positive = positive or _unsigned(negative) or "{}"
         places = [len(form.fraction) for form in forms.values()]
         lengths = np.bincount(places, [n * (shape != "0") for shape, n in counts.items()]).cumsum()
         return cls(
@@ -186,6 +187,16 @@ class NumberStyle:
         return pc.ascii_rtrim(
             pc.binary_join_element_wise(whole, fraction, self.decimal), self.decimal
         )
+
+
+def _unsigned(negative: str) -> str:
+    """How a column that has only negative numbers would write a positive one.
+
+    >>> _unsigned("({}) USD"), _unsigned("{} dr")
+    ('{} USD', '{} cr')
+    """
+    credit = re.sub(r"(?i)\bdr\b", lambda debit: debit[0].translate(TO_CREDIT), negative)
+    return re.sub(f"[{DASHES}()]", "", credit)
 
 
 def _is_zero(dash: str, census: Census, forms: Mapping[str, Form]) -> bool:

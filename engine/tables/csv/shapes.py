@@ -84,11 +84,11 @@ def form_of(shape: str, decimal: str) -> Form | None:
     odd = said["group"] not in ("", ",") and "99" in said["whole"].split(said["group"])[1:]
     if odd or signs > 1 or around.count("(") != around.count(")"):
         return None
-    debit = said["unit"].lower().rstrip(".") == "dr"
-    currency, unit = (
-        said["currency"],
-        "Cr" if debit else said["unit"].rstrip(".").replace("CR", "Cr"),
-    )
+    currency, unit = said["currency"], said["unit"].rstrip(".")
+    debit = unit.lower() == "dr"
+    if debit or unit.lower() == "cr":
+        # Debits and credits are two signs of one unit.
+        unit = "Cr"
     if unit and not currency and (unit in SYMBOLS or re.fullmatch("[A-Z]{3}", unit)):
         currency, unit = unit, ""
     negative = debit or (signs == 1 and "+" not in around)
