@@ -1,6 +1,7 @@
 """Read a model's statements, with their functions and branches, into one formula."""
 
 import ast
+import sys
 from collections.abc import Collection, Sequence
 from functools import cache
 from importlib.resources import files
@@ -32,6 +33,8 @@ def translate(module: ast.Module, target: str, columns: Collection[str]) -> Form
     >>> show(translate(ast.parse('df["c"] = np.hypot(df.a, df.a.shift())'), "c", "ac"))
     'c = sqrt(a ** 2 + lag(a, 1) ** 2)'
     """
+    if any(map(_is_huge, ast.walk(module))):
+        refuse("A number in the code is too large.")
     script = Script(target, columns, _idioms())
     try:
         subject, answer = script.read(module)
@@ -39,6 +42,12 @@ def translate(module: ast.Module, target: str, columns: Collection[str]) -> Form
         refuse("The code is nested too deeply, or one of its functions calls itself.")
     last = ast.Assign([column(subject)], answer, lineno=0)
     return from_syntax(ast.Module([*script.lines, last], []))
+
+
+def _is_huge(node: ast.AST) -> bool:
+    """Python reads a hexadecimal number of any length, and then refuses to print it."""
+    value = node.value if isinstance(node, ast.Constant) else None
+    return isinstance(value, int) and value > sys.float_info.max
 
 
 @cache

@@ -148,6 +148,7 @@ def test_an_idiom_means_what_it_means_to_pandas(df, code):
         ("y = df.a.rolling(3) + 1", "where a value is needed"),
         ("y = [v for v in a]", "not part of the formula language"),
         ("for i in a:\n  y = i", "no loops"),
+        ("y = a.astype(0x" + "f" * 5000 + ")", "too large"),
         ("y = unit price * a", "backticks"),
         ("x = df", "gives no value to 'y'"),
         ("def f(x):\n  return f(x)\ny = f(a)", "calls itself"),
