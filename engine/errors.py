@@ -1,7 +1,10 @@
 """The errors that a user can act on."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from pydantic import ValidationError
 
 
 class SketchFillError(Exception):
@@ -26,3 +29,14 @@ def unknown(what: str, name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name.casefold(), folded, n=1, cutoff=0.5)
     hint = f" Did you mean {folded[nearest[0]]!r}?" if nearest else ""
     return f"There is no {what} {name!r}.{hint}"
+
+
+def first_fault(error: ValidationError) -> tuple[str, str]:
+    """Where a document is wrong, such as `rules.0.formula`, and what is wrong there."""
+    fault = error.errors()[0]
+    return ".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, ")
+
+
+def cause_of(error: OSError) -> str:
+    """The system's own words, without the path and the number that come with them."""
+    return os.strerror(error.errno) if error.errno else str(error)

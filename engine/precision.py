@@ -3,12 +3,13 @@
 import numpy as np
 from pydantic import BaseModel
 
-from sketchfill.engine.arrays import Floats
+from sketchfill.engine.arrays import Floats, thinned
 
 FLOAT32_ERROR = 2.0**-23
 FLOAT64_ERROR = 2.0**-50
 ARITHMETIC_ERROR = 1e-9
 MOST_DIGITS = 13
+MOST_VALUES_READ = 2000
 # A few spoiled cells must not hide the rounding of all the others.
 STRAY_SHARE = 0.02
 # Fewer distinct values than this can share a pattern of digits by chance.
@@ -69,8 +70,7 @@ def _exponent(values: Floats) -> Floats:
 
 def infer_precision(distinct: Floats) -> Precision:
     """The coarsest rounding that explains a column's distinct, finite values."""
-    values = distinct[distinct != 0]
-    values = np.abs(values[:: len(values) // 2000 + 1])
+    values = np.abs(thinned(distinct[distinct != 0], MOST_VALUES_READ))
     if not len(values):
         return Precision(decimals=0)
     scale = float(np.median(values))

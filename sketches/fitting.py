@@ -5,7 +5,7 @@ from itertools import count
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats
+from sketchfill.engine.arrays import Floats, thinned
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.solve import ROUNDERS
 from sketchfill.engine.formula.tree import Call, Expr, Formula, Number, Ref, Table, calls, rewrite
@@ -16,6 +16,8 @@ from sketchfill.sketches.search.constants import robust_fit
 from sketchfill.sketches.search.stepwise import quantile
 
 MOST_ROWS, MOST_STEPS, RESTARTS = 400, 40, 12
+# A fit is judged on its best rows, since the others may be errors in the table.
+TRUSTED_SHARE = 0.7
 Model = Callable[[Floats], Floats]
 
 
@@ -32,11 +34,11 @@ def fit_constants(sample: Sample, formula: Formula, restarts: int = RESTARTS) ->
         return fit_lookups(whole.at(index), formula, Rounding(frozenset({formula.column})))
     if not (slots := calls(formula.expr, "fit")):
         return formula
-    index = index[:: len(index) // MOST_ROWS + 1]
+    index = thinned(index, MOST_ROWS)
 
     def filled(expr: Expr, constants: Floats) -> Expr:
-        numbers = dict(zip(slots, map(Number, constants.tolist()), strict=True))
-        return rewrite(expr, numbers.get)  # type: ignore[arg-type]
+        numbers: dict[Expr, Expr] = dict(zip(slots, map(Number, constants.tolist()), strict=True))
+        return rewrite(expr, numbers.get)
 
     def rows() -> Evaluator:
         return sample.evaluator().at(index)
@@ -53,8 +55,9 @@ def _without_steps(expr: Expr) -> Expr:
     """Rounding has no slope to follow."""
 
     def smoothed(node: Expr) -> Expr | None:
-        rounder = isinstance(node, Call) and node.function in ROUNDERS and calls(node, "fit")
-        return _without_steps(node.args[0]) if rounder else None  # type: ignore[attr-defined]
+        if isinstance(node, Call) and node.function in ROUNDERS and calls(node, "fit"):
+            return _without_steps(node.args[0])
+        return None
 
     return rewrite(expr, smoothed)
 
@@ -68,18 +71,18 @@ def _solve(
         scatter = np.exp(rng.normal(0, 1.5, len(guess))) * rng.choice([1, 1, -1], len(guess))
         constants = _descend(model, y, np.where(guess, guess, 1) * scatter if start else guess)
         errors = np.nan_to_num(np.abs(model(constants) - y), nan=np.inf)
-        if len(y) and (error := quantile(errors, 0.7)) < least:
+        if len(y) and (error := quantile(errors, TRUSTED_SHARE)) < least:
             best, least = constants, error
-        if start >= restarts or (errors <= tolerance).sum() >= 0.7 * len(y):
+        if start >= restarts or (errors <= tolerance).sum() >= TRUSTED_SHARE * len(y):
             break
     slopes, errors = _slopes(model, best), y - model(best)
     if (known := np.isfinite(errors + slopes.sum(axis=1))).sum() <= len(best):
         return [best]
     # Near the answer the model is linear in its constants, so they snap as a sum's do.
-    design, count_ = np.column_stack([np.zeros(len(y)), slopes])[known], int(known.sum())
+    design = np.column_stack([np.zeros(len(y)), slopes])[known]
     linear = errors[known] + slopes[known] @ best
-    anything, floor = np.full(count_, np.inf), tolerance[known] / 1000
-    fit = robust_fit(design, linear, np.ones(count_), np.r_[0, best], anything, floor)
+    anything, floor = np.full(len(design), np.inf), tolerance[known] / 1000
+    fit = robust_fit(design, linear, np.ones(len(design)), np.r_[0, best], anything, floor)
     return [*(snapped[1:] for snapped in (fit.simplifications() if fit else ())), best]
 
 
@@ -96,7 +99,7 @@ def _descend(model: Model, y: Floats, constants: Floats) -> Floats:
         slopes = _slopes(model, constants)
         if (known := np.isfinite(errors + slopes.sum(axis=1))).sum() < len(constants):
             break
-        scale = quantile(np.abs(errors[known]), 0.7) + 1e-300
+        scale = quantile(np.abs(errors[known]), TRUSTED_SHARE) + 1e-300
         weight = 1 / np.hypot(1, errors[known] / scale / 2)
         step = np.linalg.lstsq(slopes[known] * weight[:, None], errors[known] * weight)[0]
         loss = np.log1p((errors[known] / scale / 2) ** 2).sum()

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from sketchfill.engine.errors import InputError, unknown
+from sketchfill.engine.errors import InputError, first_fault, unknown
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -17,8 +17,7 @@ def validated(
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        fault = error.errors()[0]
-        message = fault["msg"].removeprefix("Value error, ").rstrip(".")
+        fault, message = error.errors()[0], first_fault(error)[1].rstrip(".")
         if not fault["loc"]:
             raise InputError(f"{message}.") from None
         name = str(fault["loc"][0])

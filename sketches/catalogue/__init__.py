@@ -10,7 +10,7 @@ from typing import Annotated, Self
 
 from pydantic import BaseModel, Field, ValidationError, model_validator
 
-from sketchfill.engine.errors import InputError
+from sketchfill.engine.errors import InputError, cause_of, first_fault
 from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.tree import Formula, windows
 
@@ -69,21 +69,27 @@ class _Catalogue(BaseModel, extra="forbid"):
     shape: tuple[Shape, ...]
 
 
+def _shapes_in(text: str) -> tuple[Shape, ...]:
+    return _Catalogue.model_validate(tomllib.loads(text)).shape
+
+
 @cache
 def built_in() -> tuple[Shape, ...]:
     pages = sorted(files(__name__).iterdir(), key=lambda page: page.name)
     texts = (page.read_text(encoding="utf-8") for page in pages if page.name.endswith(".toml"))
-    return tuple(shape for text in texts for shape in _Catalogue(**tomllib.loads(text)).shape)
+    return tuple(shape for text in texts for shape in _shapes_in(text))
 
 
 def read_catalogue(path: str) -> tuple[Shape, ...]:
     """A user's own shapes."""
     try:
-        shapes = _Catalogue(**tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))).shape
+        shapes = _shapes_in(Path(path).read_text(encoding="utf-8-sig"))
+        # Every variant is parsed here, so that a faulty one is refused before the search.
         return tuple(shape for shape in shapes if shape.variants)
     except ValidationError as error:
-        fault = error.errors()[0]
-        why = f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}"
-    except (OSError, ValueError) as error:
-        why = getattr(error, "strerror", None) or str(error)
+        why = ": ".join(first_fault(error))
+    except OSError as error:
+        why = cause_of(error)
+    except ValueError as error:
+        why = str(error)
     raise InputError(f"Cannot read the catalogue {path}: {why}")

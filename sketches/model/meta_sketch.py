@@ -1,8 +1,6 @@
 """Read the user's own Meta-Sketch."""
 
-import os
-
-from sketchfill.engine.errors import InputError
+from sketchfill.engine.errors import InputError, cause_of
 from sketchfill.engine.tables.place import Place
 
 MOST_BYTES = 20_000
@@ -13,8 +11,7 @@ def read_meta_sketch(path: str) -> str:
         with Place.of(path).open() as file:
             data: bytes = file.read(MOST_BYTES + 1)
     except OSError as error:
-        cause = os.strerror(error.errno) if error.errno else error
-        raise InputError(f"Cannot read the Meta-Sketch {path}: {cause}.") from None
+        raise InputError(f"Cannot read the Meta-Sketch {path}: {cause_of(error)}.") from None
     if len(data) > MOST_BYTES:
         raise InputError(f"The Meta-Sketch {path} is longer than {MOST_BYTES:,} bytes.")
     text = data.decode("utf-8-sig", errors="replace")
