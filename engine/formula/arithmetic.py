@@ -36,6 +36,7 @@ def remainder(a: Floats, b: Floats) -> Floats:
 
 @function(symbol="**")
 def power(a: Floats, b: Floats) -> Floats:
+    # To numpy, NaN ** 0 and 1 ** NaN are 1.
     return np.where(np.isnan(a + b), np.nan, np.power(a, b))
 
 
@@ -149,13 +150,14 @@ def greatest(a: Floats, *others: Floats) -> Floats:
 @function()
 def floor(x: Floats, step: float = 1) -> Floats:
     """Rounded down to a multiple of the step."""
-    return np.floor(x / step + 1e-7) * step
+    dust = 1e-7  # 0.3 / 0.1 is a hair under 3.
+    return np.floor(x / step + dust) * step
 
 
 @function()
 def ceil(x: Floats, step: float = 1) -> Floats:
     """Rounded up to a multiple of the step."""
-    return np.ceil(x / step - 1e-7) * step
+    return -floor(-x, step)
 
 
 @function()
@@ -164,10 +166,15 @@ def nearest(x: Floats, step: float = 1) -> Floats:
     return np.copysign(floor(np.abs(x) + step / 2, step), x)
 
 
+def step_of(decimals: float) -> float:
+    """0.01 for two decimals, and never a step that a float cannot hold."""
+    return float(10.0 ** -min(max(decimals, -300), 300))
+
+
 @function("round")
 def rounded(x: Floats, decimals: int = 0) -> Floats:
     """Rounded to this many decimals, halves away from zero."""
-    return nearest(x, 10.0 ** -min(max(decimals, -300), 300))
+    return nearest(x, step_of(decimals))
 
 
 @function()
@@ -183,7 +190,7 @@ def _lost_at_limit(errors: Sequence[Floats], value: Floats, limit: Floats) -> Fl
 @function(error=_lost_at_limit)
 def uncapped(value: Floats, limit: Floats) -> Floats:
     """The value, which is certain only where it is clear of the limit that capped it."""
-    return value + 0 * limit
+    return value + 0 * limit  # Empty where the limit is.
 
 
 @function(error=lambda errors, value, doubt: errors[0] + doubt)
@@ -201,13 +208,14 @@ def unknown() -> Floats:
 @function()
 def root(gap: Callable[[Any], Floats], low: float, high: float) -> Floats:
     """The `unknown()` between low and high that makes the gap zero, if there is only one."""
-    grid = np.linspace(low, high, 65)
+    intervals, halvings = 64, 56
+    grid = np.linspace(low, high, intervals + 1)
     signs = np.sign([gap(point) for point in grid])
     crossed = (signs[:-1] * signs[1:] < 0) | (signs[:-1] == 0)
     step = crossed.argmax(axis=0)
     below, above = grid[step], grid[step + 1]
     side, span = np.sign(gap(below)), np.abs(gap(above) - gap(below))
-    for _ in range(56):
+    for _ in range(halvings):
         middle = (below + above) / 2
         same = (np.sign(gap(middle)) == side) & (side != 0)
         below, above = np.where(same, middle, below), np.where(same, above, middle)

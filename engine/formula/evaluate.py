@@ -28,6 +28,12 @@ from sketchfill.engine.formula.tree import (
 )
 from sketchfill.engine.frame import Frame
 
+# The share of a root's range over which its slope is measured.
+NUDGE = 1e-7
+TINY = 1e-300
+# These are in doubt even where no input is.
+DOUBTFUL = ("about", "uncapped")
+
 
 @dataclass(frozen=True)
 class Rounding:
@@ -139,6 +145,7 @@ class Evaluator:
         return self._run(expr, FUNCTIONS[expr.function].body, self._arguments(expr))
 
     def _given(self, unknown: Any) -> "Evaluator":
+        """The same rows, with this value for the `unknown()` of a root."""
         part = Evaluator(self.frame, self.errors, self.arrangements)
         part.index, part.size, part._whole = self.index, self.size, self._whole
         part._values = {node: v for node, v in self._values.items() if isinstance(node, Ref)}
@@ -195,17 +202,18 @@ class Evaluator:
                 noise = column.noise(self._value(expr), rounding.units) if noisy else 0.0
                 return noise + self.errors[name][self.index] if name in self.errors else noise
             case Call("root", (gap, Number(low), Number(high))):
-                found, step = self._value(expr), (high - low) * 1e-7
-                there = self._given(found)
-                slopes = [
-                    self._given(found + s)._value(gap) - there._value(gap) for s in (step, -step)
-                ]
-                return step * (there._error(gap, rounding) + 1e-300) / np.abs(slopes).min(axis=0)
+                return self._root_error(self._value(expr), gap, (high - low) * NUDGE, rounding)
             case Call(over=Over()) if self._whole:
                 return self._pulled(expr, rounding)
             case Call(name) if not FUNCTIONS[name].steady:
                 return self._propagated(expr, [self._error(arg, rounding) for arg in expr.args])
         return 0.0
+
+    def _root_error(self, found: Floats, gap: Expr, step: float, rounding: Rounding) -> Any:
+        """The gap's error over its slope, which is without bound where the gap is flat."""
+        there = self._given(found)
+        rises = [self._given(found + s)._value(gap) - there._value(gap) for s in (step, -step)]
+        return step * (there._error(gap, rounding) + TINY) / np.abs(rises).min(axis=0)
 
     def _propagated(self, expr: Call, errors: list[Any]) -> Any:
         """Nudge each argument by its error, both ways, and add up how far the result moves."""
@@ -215,7 +223,7 @@ class Evaluator:
             rows, own = self.arranged(expr.over), function.error
             arranged = [self._full(error)[rows.index] for error in errors]
             return rows.apply(lambda *args: own(arranged, *args), *self._arguments(expr))
-        if not noisy and expr.function not in ("about", "uncapped"):
+        if not noisy and expr.function not in DOUBTFUL:
             return 0.0
         args, value, total = self._arguments(expr), self._value(expr), np.zeros(self.size)
         if function.error:

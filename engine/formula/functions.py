@@ -2,6 +2,8 @@
 
 A function is a plain numpy function with a decorator. Its signature tells the parser what it
 takes, its docstring documents it, its body evaluates it, and its source goes into `impute.py`.
+The functions that it calls go there with it, but no constant of its module does, so its numbers
+are written out in its body.
 """
 
 import inspect
@@ -32,7 +34,8 @@ class Function:
     @cached_property
     def parameters(self) -> tuple[inspect.Parameter, ...]:
         """Those that a formula passes: a window's first, its rows, comes from its `over`."""
-        return tuple(inspect.signature(self.body).parameters.values())[self.reach != "row" :]
+        parameters = tuple(inspect.signature(self.body).parameters.values())
+        return parameters if self.reach == "row" else parameters[1:]
 
     def literal(self, place: int) -> type | None:
         """The type of this argument, if it has to be written out and not computed."""

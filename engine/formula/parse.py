@@ -3,17 +3,16 @@
 import ast
 import inspect
 import math
-import re
 import warnings
 from collections.abc import Sequence
 from functools import lru_cache, reduce
-from typing import NoReturn
 
 import pandas as pd
 
 from sketchfill.engine.errors import FormulaError, unknown
 from sketchfill.engine.formula.functions import Function
 from sketchfill.engine.formula.language import FUNCTIONS
+from sketchfill.engine.formula.syntax import refuse, syntax
 from sketchfill.engine.formula.tree import (
     EMPTY,
     Call,
@@ -29,10 +28,11 @@ from sketchfill.engine.formula.tree import (
     children,
 )
 
-MOST_CHARACTERS = 1_000_000
 MOST_NODES = 5_000
 MOST_DEPTH = 150
 LONGEST_WINDOW = 10_000
+TOO_DEEP = f"A formula may be nested at most {MOST_DEPTH} deep."
+ARITHMETIC = ("+", "-", "*", "/")
 
 OPERATORS: dict[type[ast.AST], str] = {
     ast.Add: "add",
@@ -54,9 +54,6 @@ OPERATORS: dict[type[ast.AST], str] = {
     ast.Not: "opposite",
     ast.Invert: "opposite",
 }
-STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-# Other strings are matched too, so that what is inside them is left alone.
-COLUMN = re.compile(rf"\bcol\(({STRING})\)|`([^`]*)`|{STRING}")
 
 
 @lru_cache(maxsize=2048)
@@ -70,30 +67,6 @@ def parse(text: str) -> Formula:
     return from_syntax(syntax(text))
 
 
-def syntax(text: str) -> ast.Module:
-    if len(text) > MOST_CHARACTERS:
-        raise FormulaError(f"A formula may have at most {MOST_CHARACTERS:,} characters.")
-    python = COLUMN.sub(_indexed, text.strip())
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(python)
-    except SyntaxError as error:
-        near = (error.text or python)[max(0, (error.offset or 1) - 20) :][:50].strip()
-        raise FormulaError(
-            f"Cannot read the formula near {near!r}: {error.msg}. "
-            "Put backticks round a column name that has spaces or signs."
-        ) from None
-    except (ValueError, RecursionError, MemoryError):
-        raise FormulaError(
-            "Cannot read the formula: it is too deeply nested, or not text."
-        ) from None
-
-
-def _indexed(found: re.Match[str]) -> str:
-    """`col("x") = ...` is no assignment in Python, but `col["x"] = ...` is."""
-    return found[0] if found.lastindex is None else f"col[{found[1] or repr(found[2])}]"
-
-
 def from_syntax(module: ast.Module) -> Formula:
     reader, formula = _Reader(), None
     for statement in module.body:
@@ -101,9 +74,9 @@ def from_syntax(module: ast.Module) -> Formula:
             case ast.Assign(targets=[target], value=value):
                 name = _column(target)
             case _:
-                _refuse(statement, "Write a formula as `column = expression`")
+                refuse("Write a formula as `column = expression`", statement)
         if name is None:
-            _refuse(target, "The left side must be a column")
+            refuse("The left side must be a column", target)
         formula = Formula(name, reader.read(value))
         _check_size(formula.expr)
         reader.named[name] = formula.expr
@@ -120,15 +93,7 @@ def _check_size(expr: Expr) -> None:
             raise FormulaError(f"A formula may have at most {MOST_NODES:,} parts.")
         if not (level := [child for node in level for child in children(node)]):
             return
-    raise FormulaError(f"A formula may be nested at most {MOST_DEPTH} deep.")
-
-
-def _refuse(node: ast.AST, why: str) -> NoReturn:
-    try:
-        shown = ast.unparse(node)[:80]
-    except (RecursionError, ValueError):
-        shown = "..."
-    raise FormulaError(f"{why}: {shown}")
+    raise FormulaError(TOO_DEEP)
 
 
 def _column(node: ast.expr) -> str | None:
@@ -150,7 +115,7 @@ class _Reader:
     def read(self, node: ast.expr) -> Expr:
         self.depth += 1
         if self.depth > MOST_DEPTH:
-            raise FormulaError(f"A formula may be nested at most {MOST_DEPTH} deep.")
+            raise FormulaError(TOO_DEEP)
         expr = self._read(node)
         self.depth -= 1
         return expr
@@ -184,19 +149,19 @@ class _Reader:
                 return call("where", self.read(test), self.read(then), self.read(otherwise))
             case ast.Call(func=ast.Name(name)):
                 return self._call(name, node)
-        _refuse(node, "This is not part of the formula language")
+        refuse("This is not part of the formula language", node)
 
     def _compare(self, left: ast.expr, op: ast.cmpop, right: ast.expr) -> Expr:
         if type(op) in OPERATORS:
             return call(OPERATORS[type(op)], self.read(left), self.read(right))
         if isinstance(op, ast.Is | ast.IsNot):
-            _refuse(right, "Compare with == or !=, and use coalesce() for empty cells")
+            refuse("Compare with == or !=, and use coalesce() for empty cells", right)
         test = call("among", self.read(left), *self._each(right))
         return test if isinstance(op, ast.In) else call("opposite", test)
 
     def _each(self, node: ast.expr) -> tuple[Expr, ...]:
-        listed = isinstance(node, ast.Tuple | ast.List | ast.Set)
-        return tuple(map(self.read, node.elts if listed else [node]))  # type: ignore[attr-defined]
+        members = node.elts if isinstance(node, ast.Tuple | ast.List | ast.Set) else [node]
+        return tuple(map(self.read, members))
 
     def _call(self, name: str, node: ast.Call) -> Expr:
         if name not in FUNCTIONS:
@@ -206,7 +171,7 @@ class _Reader:
         try:
             bound = inspect.Signature(function.parameters).bind(*node.args, **keywords)
         except TypeError:
-            _refuse(node, f"The call must look like {function.usage}")
+            refuse(f"The call must look like {function.usage}", node)
         if name == "lookup":
             keys = [self.read(key) for key in bound.args[1:]]
             return call(name, self._table(bound.args[0], len(keys)), *keys)
@@ -224,24 +189,24 @@ class _Reader:
             return expr
         if kind is str:
             if not isinstance(expr, Text) or not _meaningful(function.name, expr.value):
-                _refuse(node, f"{function.usage} needs a known time zone or an ISO date here")
+                refuse(f"{function.usage} needs a known time zone or an ISO date here", node)
             return expr
         value = _constant(expr)
         if not math.isfinite(value):
-            _refuse(node, f"{function.usage} needs a plain number here")
+            refuse(f"{function.usage} needs a plain number here", node)
         if kind is int and not (value.is_integer() and abs(value) <= LONGEST_WINDOW):
-            _refuse(node, f"{function.usage} needs a whole number up to {LONGEST_WINDOW:,} here")
+            refuse(f"{function.usage} needs a whole number up to {LONGEST_WINDOW:,} here", node)
         return Number(value)
 
     def _table(self, node: ast.expr, width: int) -> Table:
         if not isinstance(node, ast.Dict) or None in node.keys or not width:
-            _refuse(node, 'A lookup must look like lookup({"a": 1.5}, key)')
+            refuse('A lookup must look like lookup({"a": 1.5}, key)', node)
         entries = {}
         for key, value in zip(filter(None, node.keys), node.values, strict=True):
             parts = (*self._each(key), self.read(value))
             plain: list[Value] = [p.value for p in parts if isinstance(p, Number | Text)]
             if len(plain) != len(parts) or len(plain) != width + 1:
-                _refuse(key, f"Each entry needs {width} plain key(s) and a plain value")
+                refuse(f"Each entry needs {width} plain key(s) and a plain value", key)
             entries[tuple(plain[:-1])] = plain[-1]
         return Table(tuple(entries.items()))
 
@@ -255,7 +220,7 @@ def _constant(expr: Expr) -> float:
     _check_size(expr)
     if isinstance(expr, Number):
         return expr.value
-    if not isinstance(expr, Call) or FUNCTIONS[expr.function].symbol not in tuple("+-*/"):
+    if not isinstance(expr, Call) or FUNCTIONS[expr.function].symbol not in ARITHMETIC:
         return math.nan
     with warnings.catch_warnings(action="ignore"):
         return float(FUNCTIONS[expr.function].body(*map(_constant, expr.args)))

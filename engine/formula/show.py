@@ -22,6 +22,7 @@ LEVELS = ("if", "or", "and", "not", "< <= > >= == != in", "+ -", "* / %", "negat
 PRECEDENCE = {symbol: level for level, symbols in enumerate(LEVELS) for symbol in symbols.split()}
 ATOM = len(LEVELS)
 BRIEF_ENTRIES = 6
+LONGEST_DECIMAL, LARGEST_DENOMINATOR = 8, 1000
 
 
 def show(tree: Formula | Expr, brief: bool = False) -> str:
@@ -53,8 +54,9 @@ class Printer:
             case Table(entries):
                 shown = entries[:BRIEF_ENTRIES] if self.brief else entries
                 parts = [f"{self._key(key)}: {self.text(lift(value))}" for key, value in shown]
-                more = [f"and {len(entries) - len(shown):,} more"] * (len(entries) > len(shown))
-                return "{" + ", ".join(parts + more) + "}", ATOM
+                if more := len(entries) - len(shown):
+                    parts.append(f"and {more:,} more")
+                return "{" + ", ".join(parts) + "}", ATOM
         assert isinstance(expr, Call)
         symbol = FUNCTIONS[expr.function].symbol
         return (self._named(expr), ATOM) if symbol is None else self._operator(symbol, expr.args)
@@ -69,13 +71,12 @@ class Printer:
     def _named(self, expr: Call) -> str:
         args = [self.text(arg) for arg in expr.args]
         if expr.function == "ewm" and isinstance(alpha := expr.args[1], Number):
-            fraction = Fraction(alpha.value).limit_denominator(1000)
-            if len(args[1]) > 8 and float(fraction) == alpha.value:
-                args[1] = f"{fraction.numerator} / {fraction.denominator}"
+            args[1] = _as_fraction(alpha.value, args[1])
         if over := expr.over:
             keys = {"by": over.by, "order": over.order}
             args += [f"{word}={self._listed(parts)}" for word, parts in keys.items() if parts]
-            args += ["reverse=True"] * over.reverse
+            if over.reverse:
+                args.append("reverse=True")
         return f"{expr.function}({', '.join(args)})"
 
     def _operator(self, symbol: str, args: tuple[Expr, ...]) -> tuple[str, int]:
@@ -84,10 +85,8 @@ class Printer:
             case "None", _:
                 return symbol, ATOM
             case "if", (test, then, otherwise):
-                return (
-                    f"{self.text(then, 1)} if {self.text(test, 1)} else {self.text(otherwise)}",
-                    0,
-                )
+                head = f"{self.text(then, level + 1)} if {self.text(test, level + 1)}"
+                return f"{head} else {self.text(otherwise)}", level
             case "in", (x, *values):
                 return f"{self.text(x, level + 1)} in [{', '.join(map(self.text, values))}]", level
             case "not", (x,):
@@ -96,7 +95,8 @@ class Printer:
                 return f"-{self.text(x, PRECEDENCE['**'])}", PRECEDENCE["negative"]
             case "**", (a, b):
                 return f"{self.text(a, ATOM)} ** {self.text(b, level - 1)}", level
-        left = level + (level == PRECEDENCE["<"])
+        # Without brackets, `(a < b) < c` would be read as a chain.
+        left = level + 1 if level == PRECEDENCE["<"] else level
         return f"{self.text(args[0], left)} {symbol} {self.text(args[1], level + 1)}", level
 
 
@@ -104,6 +104,14 @@ def quote(text: str) -> str:
     """A Python string literal, in double quotes where that needs no escape."""
     literal = repr(text)
     return literal if '"' in text else f'"{literal[1:-1]}"'
+
+
+def _as_fraction(value: float, decimal: str) -> str:
+    """An exponential mean's 0.15384615384615385 says more as 2 / 13."""
+    fraction = Fraction(value).limit_denominator(LARGEST_DENOMINATOR)
+    if len(decimal) > LONGEST_DECIMAL and float(fraction) == value:
+        return f"{fraction.numerator} / {fraction.denominator}"
+    return decimal
 
 
 def _bare(name: str) -> bool:

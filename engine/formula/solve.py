@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from sketchfill.engine.formula.arithmetic import step_of
 from sketchfill.engine.formula.tree import (
     EMPTY,
     UNKNOWN,
@@ -123,7 +124,7 @@ def _before_rounding(rounder: Call, value: Expr) -> Expr:
     """The middle of the values that round to this one, doubtful by half a step."""
     match rounder.function, rounder.args[1:]:
         case "round", (Number(decimals),):
-            step = 10.0 ** -min(max(decimals, -300), 300)
+            step = step_of(decimals)
         case _, (Number(given),):
             step = given
         case _:
@@ -195,10 +196,16 @@ def _linear(expr: Expr, x: Expr) -> tuple[Expr, Expr] | None:
 
 
 def _sum(a: Expr, b: Expr, minus: bool) -> Expr:
-    if ZERO in (a, b):
-        return a if b == ZERO else -b if minus else b
+    if b == ZERO:
+        return a
+    if a == ZERO:
+        return -b if minus else b
     return a - b if minus else a + b
 
 
 def _times(a: Expr, b: Expr) -> Expr:
-    return ZERO if ZERO in (a, b) else b if a == ONE else a if b == ONE else a * b
+    if ZERO in (a, b):
+        return ZERO
+    if a == ONE:
+        return b
+    return a if b == ONE else a * b

@@ -11,7 +11,8 @@ from sketchfill.engine.formula.functions import function
 
 
 def _moments(time: Floats) -> Any:
-    within = np.where(np.abs(time) < 6e10, time, np.nan)
+    farthest = 6e10  # Some 1,900 years from 1970.
+    within = np.where(np.abs(time) < farthest, time, np.nan)
     return pd.DatetimeIndex(np.floor(np.atleast_1d(within)).astype("datetime64[s]"))
 
 
@@ -67,7 +68,8 @@ def day_of_year(time: Floats) -> Floats:
 @function()
 def weekday(time: Floats) -> Floats:
     """Monday is 0 and Sunday is 6."""
-    return (time // 86400 + 3) % 7
+    thursday = 3  # The first day of 1970.
+    return (time // 86400 + thursday) % 7
 
 
 @function()
@@ -99,7 +101,7 @@ def years_between(start: Floats, end: Floats) -> Floats:
 def add_months(time: Floats, months: Floats) -> Floats:
     """The same day that many months on, or the last day of a shorter month."""
     count = 12 * (year(time) - 1970) + month(time) - 1 + months
-    count = np.where(np.abs(count) < 24000, count, np.nan)
+    count = np.where(np.abs(count) < 12 * 2000, count, np.nan)
     first, following = (seconds((count + k).astype("datetime64[M]")) for k in (0, 1))
     return np.minimum(first + (day(time) - 1) * 86400, following - 86400) + time % 86400
 

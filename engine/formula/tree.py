@@ -10,6 +10,8 @@ Value: TypeAlias = float | str
 
 
 class Expr:
+    """Adding the plain number 0, or multiplying by 1, leaves an expression as it is."""
+
     def __add__(self, other: Operand) -> "Expr":
         return self if other == 0 else call("add", self, other)
 
@@ -68,6 +70,7 @@ class Table(Expr):
     entries: tuple[tuple[tuple[Value, ...], Value], ...] = ()
 
     def __hash__(self) -> int:
+        # A table may have thousands of entries, and is hashed wherever it is evaluated.
         return hash((len(self.entries), self.entries[:3]))
 
 
@@ -78,6 +81,10 @@ class Over:
     by: tuple[Expr, ...] = ()
     order: tuple[Expr, ...] = ()
     reverse: bool = False
+
+    @property
+    def keys(self) -> tuple[Expr, ...]:
+        return self.by + self.order
 
 
 @dataclass(frozen=True)
@@ -132,7 +139,7 @@ def product(factors: list[Expr]) -> Expr:
 def children(expr: Expr) -> tuple[Expr, ...]:
     if not isinstance(expr, Call):
         return ()
-    return expr.args if expr.over is None else (*expr.args, *expr.over.by, *expr.over.order)
+    return expr.args if expr.over is None else expr.args + expr.over.keys
 
 
 def walk(expr: Expr) -> Iterator[Expr]:

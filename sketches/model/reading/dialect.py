@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection
 from dataclasses import replace
 
+from sketchfill.engine.formula.syntax import refuse
 from sketchfill.sketches.model.reading.terms import (
     TABLE,
     Library,
@@ -21,7 +22,6 @@ from sketchfill.sketches.model.reading.terms import (
     column,
     expression,
     members,
-    refuse,
     settled,
 )
 
@@ -152,6 +152,11 @@ class Dialect(ABC):
             return self._item(owner, ast.Constant(name), node)
         return self.function(name, [owner], {})
 
+    def _own_routine(self, name: str, scope: Scope) -> Routine | None:
+        """The function of this name, if the code itself defined it."""
+        found = scope.get(name)
+        return found if isinstance(found, Routine) and found is not self.idioms.get(name) else None
+
     def _call(self, node: ast.Call, scope: Scope) -> Term:
         owner = self.term(node.func.value, scope) if isinstance(node.func, ast.Attribute) else None
         match node.func:
@@ -163,9 +168,7 @@ class Dialect(ABC):
         args = [self.term(arg, scope) for arg in node.args]
         keywords = {str(word.arg): self.term(word.value, scope) for word in node.keywords}
         match node.func:
-            case ast.Name(name) if isinstance(own := scope.get(name), Routine) and (
-                own is not self.idioms.get(name)
-            ):
+            case ast.Name(name) if own := self._own_routine(name, scope):
                 return self.invoke(own, args, keywords)
             case ast.Name("col") if len(args) == 1:
                 return self._item(TABLE, expression(args[0]), node)

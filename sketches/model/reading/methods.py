@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sketchfill.engine.errors import unknown
 from sketchfill.engine.formula.language import FUNCTIONS
+from sketchfill.engine.formula.syntax import refuse
 from sketchfill.sketches.model.reading.dialect import Dialect
 from sketchfill.sketches.model.reading.terms import (
     NOTHING,
@@ -19,7 +20,6 @@ from sketchfill.sketches.model.reading.terms import (
     column,
     expression,
     members,
-    refuse,
     total,
 )
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from textwrap import dedent
 
 from sketchfill.engine.errors import FormulaError
-from sketchfill.engine.formula.parse import syntax
+from sketchfill.engine.formula.syntax import syntax
 from sketchfill.engine.formula.tree import Formula
 from sketchfill.sketches.model.reading.script import translate
 
@@ -27,7 +27,8 @@ def without_thoughts(reply: str) -> str:
 def formula_in(reply: str, column: str, columns: Collection[str]) -> Formula:
     """The formula for the column. Of several blocks, the last that gives one is the answer."""
     reply = reply.replace("\r\n", "\n")
-    blocks = sorted(FENCED.findall(reply), key=lambda block: column in block)[::-1]
+    # Those that name the column come first, and among them the latest.
+    blocks = sorted(FENCED.findall(reply)[::-1], key=lambda block: column not in block)
     faults = []
     for block in blocks[:MOST_PIECES] or [reply]:
         try:

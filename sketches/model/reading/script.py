@@ -7,6 +7,7 @@ from functools import cache
 from importlib.resources import files
 
 from sketchfill.engine.formula.parse import from_syntax
+from sketchfill.engine.formula.syntax import refuse
 from sketchfill.engine.formula.tree import Formula
 from sketchfill.sketches.model.reading.dialect import LIBRARIES, TABLE_NAMES
 from sketchfill.sketches.model.reading.methods import Methods
@@ -20,7 +21,6 @@ from sketchfill.sketches.model.reading.terms import (
     choice,
     column,
     expression,
-    refuse,
 )
 
 HARMLESS_IMPORTS = (*LIBRARIES, "typing", "__future__")

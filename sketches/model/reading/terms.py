@@ -4,9 +4,9 @@ import ast
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
-from typing import NoReturn, TypeAlias
+from typing import TypeAlias
 
-from sketchfill.engine.errors import FormulaError
+from sketchfill.engine.formula.syntax import refuse
 
 
 @dataclass(frozen=True)
@@ -44,10 +44,6 @@ class Library:
 Term: TypeAlias = ast.expr | View | Routine | Library
 Scope: TypeAlias = dict[str, Term]
 TABLE, NOTHING, TRUE = View(), ast.Constant(None), ast.Constant(True)
-
-
-def refuse(why: str, node: ast.AST | None = None) -> NoReturn:
-    raise FormulaError(why if node is None else f"{why}: {ast.unparse(node)[:80]}")
 
 
 def expression(term: Term) -> ast.expr:
