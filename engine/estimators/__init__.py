@@ -17,7 +17,7 @@ from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.settings import Settings
 
-MOSTLY = 0.55
+MOSTLY_EMPTY = 0.55
 FEWEST_VALUES = {"useful": 8, "always": 2}
 
 
@@ -41,9 +41,8 @@ class Estimators(BaseModel, frozen=True):
 
     def row_by_row(self) -> Self:
         """The same without neighbouring rows, so that a table can be filled in chunks."""
-        return self.model_copy(
-            update={"regressors": tuple(r.row_by_row() for r in self.regressors)}
-        )
+        regressors = tuple(regressor.row_by_row() for regressor in self.regressors)
+        return self.model_copy(update={"regressors": regressors})
 
     def estimate(self, frame: Frame, column: str, index: Ints) -> list[Estimate]:
         """Values or reasons for these holes. The frame must hold no estimates."""
@@ -112,7 +111,7 @@ def _too_empty(frame: Frame, name: str, blanks: Sequence[Blank], settings: Setti
         return f"its blanks follow {blanks[0].column!r}, so they seem to mean something"
     if _values(frame, name) < FEWEST_VALUES[settings.estimate]:
         return "the column has too few values to learn from"
-    if settings.estimate == "useful" and frame.holes(name).mean() > MOSTLY:
+    if settings.estimate == "useful" and frame.holes(name).mean() > MOSTLY_EMPTY:
         return "most of the column is empty, which may mean something"
     return None
 

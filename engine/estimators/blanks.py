@@ -24,6 +24,7 @@ FEWEST_HOLES = 3
 # The logarithm of the odds against chance that a separation needs.
 CONVINCING = 8.0
 MOST_BLANKS = 6
+MOST_SHOWN = 3
 # Stands for infinity, which JSON cannot hold.
 LARGEST = np.finfo(float).max
 
@@ -100,15 +101,19 @@ class Witness:
             yield each.max() - np.log(len(distinct)), self._blank("among", distinct[among])
         if self.frame.columns[self.name].kind is Kind.LABEL or len(distinct) <= 2:
             return
+        # A threshold further in than this would have more observed rows than holes behind it.
         far = 2 * len(holes) + len(settled)
         ends: dict[Test, slice] = {"at most": slice(far), "at least": slice(-1, -far, -1)}
         for test, end in ends.items():
             pure, each = odds_of(size[end].cumsum(), missing[end].cumsum())
             if len(pure):
-                yield each.max() - 1, self._blank(test, distinct[end][pure[[each.argmax()]]])
+                threshold = distinct[end][pure[each.argmax()]]
+                yield each.max() - 1, self._blank(test, np.array([threshold]))
 
     def _blank(self, test: Test, values: Floats) -> Blank:
-        shown = " or ".join(map(self._spell, values[:3])) + " and so on" * (len(values) > 3)
+        shown = " or ".join(map(self._spell, values[:MOST_SHOWN]))
+        if len(values) > MOST_SHOWN:
+            shown += " and so on"
         state = {"blank": "is empty too", "present": "has a value", "among": f"is {shown}"}
         where = f"{self.name!r} {state.get(test, f'is {test} {shown}')}"
         reason = f"it is empty where {where}, so the blank seems to mean something"
@@ -150,10 +155,15 @@ def find_blanks(
         ]
         if not candidates:
             break
-        # A value says why a cell is empty, where another blank only says that it is.
-        found.append(max(candidates, key=lambda pair: pair[0] / (1 + (pair[1].test == "blank")))[1])
-        settled |= found[-1].covers(frame)
+        _, strongest = max(candidates, key=lambda candidate: _merit(*candidate))
+        found.append(strongest)
+        settled |= strongest.covers(frame)
     return tuple(found)
+
+
+def _merit(odds: float, blank: Blank) -> float:
+    """A value says why a cell is empty, where another blank only says that it is."""
+    return odds / 2 if blank.test == "blank" else odds
 
 
 def _odds(size: Ints, missing: Ints, rows: int, holes: int) -> Floats:

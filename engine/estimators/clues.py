@@ -28,6 +28,11 @@ class Row:
     variance: Floats
     """What the known cells leave of the missing one's."""
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        names = vars(parts[0])
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in names))
+
 
 @dataclass(frozen=True, eq=False)
 class Clues:
@@ -39,9 +44,8 @@ class Clues:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        fields = zip(*(vars(part.row).values() for part in parts if part.row), strict=True)
-        row = Row(*map(np.concatenate, fields)) if parts[0].row else None
-        return cls(np.concatenate([part.clr for part in parts]), row)
+        rows = [part.row for part in parts if part.row]
+        return cls(np.concatenate([part.clr for part in parts]), Row.joined(rows) if rows else None)
 
 
 class Linear(BaseModel, frozen=True):

@@ -15,6 +15,7 @@ NOT_QUANTITIES = {
     Kind.TIME: "it holds times, which are not estimated",
     Kind.OPAQUE: "it holds nested or binary values, which are not estimated",
 }
+WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 CODE_WORDS = re.compile(
     r"^id |\b(\w*code|\w*zip|id|key|fips|sku|isbn|ean|upc|ssn|phone|postal|no|nr|number"
     r"|type|kind|category|status|flag)( \d+)?$"
@@ -24,6 +25,10 @@ CLEAR_TREND = 0.5
 SHORT_LIST = 12
 POSTAL_NUMBER = 4
 LONG_NUMBER = 7
+# By chance a fifth of all numbers end in 0 or 5.
+MOSTLY_ROUND = 0.6
+# Beyond chance, the counts of neighbouring codes differ by this share of their sum.
+RAGGED = 0.4
 
 
 def why_not_a_quantity(frame: Frame, name: str) -> str | None:
@@ -35,16 +40,17 @@ def why_not_a_quantity(frame: Frame, name: str) -> str | None:
         return NOT_QUANTITIES[column.kind]
     if column.kind is Kind.FLAG or not column.precision.whole:
         return None
-    sign = "its name says so" if CODE_WORDS.search(_words(name)) else _sign_in_values(frame, name)
+    named = CODE_WORDS.search(" ".join(words_in(name)))
+    sign = "its name says so" if named else _sign_in_values(frame, name)
     return sign and f"it is an identifier or a code, which is never estimated ({sign})"
 
 
-def _words(name: str) -> str:
+def words_in(name: str) -> list[str]:
     """
-    >>> _words("PULocationID")
-    'pu location id'
+    >>> words_in("PULocationID")
+    ['pu', 'location', 'id']
     """
-    return " ".join(re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+", name)).lower()
+    return [word.lower() for word in WORD.findall(name)]
 
 
 def _sign_in_values(frame: Frame, name: str) -> str | None:
@@ -107,7 +113,7 @@ def _label_twin(frame: Frame, name: str, distinct: Floats) -> str | None:
 
 def _round(distinct: Floats, counts: Floats) -> bool:
     """People choose round amounts, which makes a quantity's histogram ragged too."""
-    return bool(counts[distinct % 5 == 0].sum() > 0.6 * counts.sum())
+    return bool(counts[distinct % 5 == 0].sum() > MOSTLY_ROUND * counts.sum())
 
 
 def _ragged(distinct: Floats, counts: Floats) -> bool:
@@ -121,7 +127,7 @@ def _ragged(distinct: Floats, counts: Floats) -> bool:
     # The commonest value is left out, since many quantities are mostly zero.
     usual = np.maximum(counts[:-1], following) < counts.max()
     jumps, sizes = np.abs(counts[:-1] - following)[usual], (counts[:-1] + following)[usual]
-    return bool((jumps - np.sqrt(sizes)).sum() > 0.4 * sizes.sum())
+    return bool((jumps - np.sqrt(sizes)).sum() > RAGGED * sizes.sum())
 
 
 def _moves_with_another(frame: Frame, name: str, commonest: float) -> bool:

@@ -7,12 +7,14 @@ import numpy as np
 
 from sketchfill.engine.arrays import Floats, Mask
 from sketchfill.engine.estimators.clues import Clues
-from sketchfill.engine.estimators.refinements import Kind, Refinement, terms
+from sketchfill.engine.estimators.refinements import Refinement, RefinementKind, terms
 from sketchfill.engine.estimators.ridge import ridge
 from sketchfill.engine.estimators.trees import boost
 
 FEWEST_FOR_TREES = 100
 LEAST_GAIN = 0.01
+# No row's gain counts for more than this quantile of the gains.
+CAP = 0.98
 # Below this share of the column's variance there is only floating-point error left to learn.
 SOLVED = 1e-10
 # In standard errors. Neighbours must earn more, since they need the table in one piece.
@@ -38,7 +40,7 @@ class Draft:
         other = self._with(refinement, refinement.change(clues, self.guess))
         return self if self._beats(other.guess, 0) else other
 
-    def with_linear(self, kind: Kind, clues: Clues) -> Self:
+    def with_linear(self, kind: RefinementKind, clues: Clues) -> Self:
         if self._solved:
             return self
         read = terms(kind, clues, self.guess)
@@ -74,6 +76,6 @@ class Draft:
         )
         if ours.sum() >= (1 - LEAST_GAIN) * theirs.sum():
             return False
-        cap = np.quantile(np.abs(theirs - ours), 0.98)
+        cap = np.quantile(np.abs(theirs - ours), CAP)
         gains = (theirs - ours).clip(-cap, cap)
         return bool(not certainty or gains.mean() > certainty * gains.std() / np.sqrt(len(gains)))

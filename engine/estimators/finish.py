@@ -11,12 +11,17 @@ from sketchfill.engine.estimators.predictors import weigh
 from sketchfill.engine.estimators.ridge import ridge
 from sketchfill.engine.precision import Precision
 
-COMMON = 0.02
+# A value is common in this share of the rows, and in no fewer than so many.
+COMMON, FEWEST_COMMON = 0.02, 3
 FEW_VALUES = 24
 # In root-mean-square errors, boldest first.
 REACHES = (1e6, 2.0, 1.0, 0.5, 0.25, 0.1)
 TOLERATED_LOSS = 1.005
 FEWEST_TO_SHAPE = 100
+# In standard deviations: a guess further out is no more doubtful.
+EXTREME = 3
+# The logarithm of the most by which one row's bound is stretched or shrunk.
+WIDEST = 10
 
 
 class Snap(BaseModel, frozen=True):
@@ -37,7 +42,7 @@ class Snap(BaseModel, frozen=True):
         """As far a reach as costs no error."""
         distinct, counts = np.unique(truth, return_counts=True)
         few = len(distinct) <= min(FEW_VALUES, len(truth) / 4)
-        values = tuple(distinct[few | (counts >= max(COMMON * len(truth), 3))].tolist())
+        values = tuple(distinct[few | (counts >= max(COMMON * len(truth), FEWEST_COMMON))].tolist())
         error = rmse(precision.round(guess) - truth, weight)
         for reach in REACHES if values else ():
             snap = cls(values=values, reach=min(reach * error, np.ptp(distinct)))
@@ -53,9 +58,9 @@ def rmse(misses: Floats, weight: Floats | None = None) -> float:
 
 def signs_of_doubt(clues: Clues, guess: Floats) -> Floats:
     """What makes one row's error likely to be larger than another's."""
-    signs = [guess.clip(-3, 3), np.abs(guess).clip(0, 3)]
+    signs = [guess.clip(-EXTREME, EXTREME), np.abs(guess).clip(0, EXTREME)]
     if row := clues.row:
-        signs += [np.log(row.variance), row.trust, row.bent[:, 0].clip(-3, 3)]
+        signs += [np.log(row.variance), row.trust, row.bent[:, 0].clip(-EXTREME, EXTREME)]
     if clues.neighbours is not None:
         signs += [*np.log(clues.neighbours.scatter + 0.01).T]
     return np.column_stack(signs)
@@ -72,7 +77,7 @@ class Bound(BaseModel, frozen=True):
 
     def apply(self, signs: Floats) -> Floats:
         shape = weigh(signs - self.centres, np.array(self.weights))
-        return np.asarray(self.size * np.exp(shape.clip(-10, 10)))
+        return self.size * _stretch(shape)
 
     @classmethod
     def fit(cls, signs: Floats, misses: Floats, weight: Floats, coverage: float) -> Self:
@@ -81,10 +86,14 @@ class Bound(BaseModel, frozen=True):
         if len(errors) >= FEWEST_TO_SHAPE and errors.any():
             logs = np.log(errors / errors.mean() + 0.1)
             weights, shape = ridge(signs - centres, logs - logs.mean(), np.ones(len(logs)))
-        scores = errors / np.exp(shape.clip(-10, 10))
+        scores = errors / _stretch(shape)
         # The next row is one more draw, which may fall beyond all of these.
         allowance = 1 + (weight**2).sum() / weight.sum() ** 2
         level = min(coverage * allowance, 1)
         size = np.quantile(scores, level, weights=weight, method="inverted_cdf")
         held = np.average(scores <= size, weights=weight) / allowance
         return cls(size=size, centres=centres.tolist(), weights=weights.tolist(), coverage=held)
+
+
+def _stretch(shape: Floats) -> Floats:
+    return np.asarray(np.exp(shape.clip(-WIDEST, WIDEST)))

@@ -19,6 +19,9 @@ STRAY = 3
 # Zero has no logarithm, so every value is raised by this share of the column's mean.
 LIFT = 0.01
 FAR = 1e6
+# A constant column is shrunk as if it had this variance, so that the matrix can be inverted.
+LEAST_VARIANCE = 0.01
+LARGEST_EXPONENT = 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +90,7 @@ class Completion:
         covariance = centred.T @ centred / weights.sum() + self.unknown
         # The same for any of the rows, since refinements learn to undo the bias that it brings.
         shrinkage = max(SHRINKAGE * (len(mean) / len(self.filled)) ** 2, LEAST_SHRINKAGE)
-        covariance += np.diag(shrinkage * np.maximum(covariance.diagonal(), 0.01))
+        covariance += np.diag(shrinkage * np.maximum(covariance.diagonal(), LEAST_VARIANCE))
         return Joint(mean=mean.tolist(), covariance=covariance.tolist())
 
 
@@ -122,4 +125,4 @@ def bend(cells: Floats, origin: Floats) -> Floats:
 
 
 def unbend(bent: Floats, origin: float) -> Floats:
-    return origin * np.expm1(np.minimum(bent / origin, 50))
+    return origin * np.expm1(np.minimum(bent / origin, LARGEST_EXPONENT))

@@ -17,6 +17,10 @@ NEAREST = slice(REACH - 1, REACH + 1)
 MOST_COMPARED = 12
 # Two rows taken at random are this unlike.
 STRANGERS = 2.0
+# Places among the sums: the last four of `_averages`, and that of the close rows once moved.
+DIGEST = [3, 4, 5, 6, 9]
+# The values on either side that are close, and how fast a row's worth as a copy fades.
+CLOSE, FADING = 3, 20
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +39,7 @@ class Neighbours:
 
     def digest(self, guess: Floats) -> Floats:
         """The fewer terms that trees do best with: no single neighbour, and the scatter."""
-        return np.column_stack([self.terms(guess)[:, [3, 4, 5, 6, 9]], self.scatter])
+        return np.column_stack([self.terms(guess)[:, DIGEST], self.scatter])
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,7 +108,8 @@ class Series:
         ]
         weights = 2 * [shares.sum(axis=1) for _, shares in averages]
         step = np.where(real[:, NEAREST].all(axis=1), np.ptp(values[:, NEAREST], axis=1), 1)
-        return Neighbours(*map(np.column_stack, (sums, weights, [step, unlike.min(axis=1)])))
+        scatter = np.column_stack([step, unlike.min(axis=1)])
+        return Neighbours(np.column_stack(sums), np.column_stack(weights), scatter)
 
     def _differences(self, found: Ints, cells: Floats) -> tuple[Floats, Floats]:
         """What each neighbour's other cells differ by: their effect, and their mean square."""
@@ -122,7 +127,7 @@ class Series:
 def _averages(real: Mask, away: Ints, unlike: Floats) -> list[tuple[slice, Floats]]:
     """Ways to average the neighbours: which of them, and in what shares."""
     previous, following = slice(REACH - 1, REACH), slice(REACH, REACH + 1)
-    close, everyone = slice(REACH - 3, REACH + 3), slice(None)
+    close, everyone = slice(REACH - CLOSE, REACH + CLOSE), slice(None)
     weightings = [(part, real[:, part] * 1.0) for part in (previous, following, close, everyone)]
     weightings += [(NEAREST, real[:, NEAREST] / away), (everyone, real / (unlike + 0.01) ** 2)]
     averages = [
@@ -130,4 +135,4 @@ def _averages(real: Mask, away: Ints, unlike: Floats) -> list[tuple[slice, Float
         for part, weights in weightings
     ]
     # The last fades out unless a neighbour is all but a copy of the row.
-    return [*averages, (everyone, averages[-1][1] * np.exp(-20 * unlike))]
+    return [*averages, (everyone, averages[-1][1] * np.exp(-FADING * unlike))]

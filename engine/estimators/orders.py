@@ -15,7 +15,7 @@ from sketchfill.engine.frame import Frame
 
 MOST_TIMES = 2
 MOST_GROUPINGS = 6
-WEAKEST_TIE = 0.05
+WEAKEST_TIE, STANDARD_ERRORS = 0.05, 3
 # By how much an order must outdo a plainer one.
 CLEARLY = 0.03
 
@@ -81,10 +81,11 @@ def telling_line(candidates: Sequence[Line], residuals: Floats) -> Line | None:
     if not len(known := residuals[np.isfinite(residuals)]):
         return None
     tamed = residuals.clip(*np.quantile(known, [0.01, 0.99]))
+    chance = STANDARD_ERRORS / np.sqrt(len(known))
     best, strongest = None, 0.0
     for line in candidates:
         pairs = line.pairs(tamed)
         strength = correlation(*pairs) * len(pairs[0]) / len(known)
-        if strength > max(strongest, WEAKEST_TIE, 3 / np.sqrt(len(known))):
+        if strength > max(strongest, WEAKEST_TIE, chance):
             best, strongest = line, strength + CLEARLY
     return best

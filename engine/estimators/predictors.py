@@ -10,7 +10,8 @@ from sketchfill.engine.columns import Kind
 from sketchfill.engine.frame import Frame
 
 MOST_LEVELS = 12
-FEWEST_ROWS_IN_LEVEL = 3
+# A label is common if it is in so many rows, and in one of every so many.
+FEWEST_ROWS_IN_LEVEL, RAREST_LEVEL = 3, 200
 
 
 class Predictor(BaseModel, frozen=True):
@@ -50,7 +51,7 @@ def all_predictors(frame: Frame) -> tuple[Predictor, ...]:
             continue
         levels, counts = np.unique(cells, return_counts=True)
         common = np.argsort(-counts, kind="stable")[:MOST_LEVELS]
-        fewest = max(FEWEST_ROWS_IN_LEVEL, len(cells) / 200)
+        fewest = max(FEWEST_ROWS_IN_LEVEL, len(cells) / RAREST_LEVEL)
         found += [
             _predictor(name, (cells == level).astype(float), level)
             for level in levels[common[counts[common] >= fewest]]

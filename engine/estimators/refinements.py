@@ -10,13 +10,13 @@ from sketchfill.engine.estimators.clues import Clues
 from sketchfill.engine.estimators.predictors import weigh
 from sketchfill.engine.estimators.trees import Tree, as_trees_see
 
-Kind = Literal["row", "logarithms", "curves", "neighbours", "trees"]
+RefinementKind = Literal["row", "logarithms", "curves", "neighbours", "trees"]
 
 # Standard deviations beyond which a fitted curve is not followed.
 TAME = 4
 
 
-def terms(kind: Kind, clues: Clues, guess: Floats) -> Floats:
+def terms(kind: RefinementKind, clues: Clues, guess: Floats) -> Floats:
     """What a refinement of this kind reads, a column for each term."""
     row, around = clues.row, clues.neighbours
     assert row is not None
@@ -34,13 +34,12 @@ def terms(kind: Kind, clues: Clues, guess: Floats) -> Floats:
         case "trees":
             rivals = [row.product - guess, row.straight[:, 0] - guess]
             nearby = [around.digest(guess)] if around else []
-            return as_trees_see(
-                np.column_stack([guess, *rivals, row.trust, row.bent[:, 1:], *nearby])
-            )
+            features = [guess, *rivals, row.trust, row.bent[:, 1:], *nearby]
+            return as_trees_see(np.column_stack(features))
 
 
 class Refinement(BaseModel, frozen=True):
-    kind: Kind
+    kind: RefinementKind
     weights: tuple[float, ...] = ()
     trees: tuple[Tree, ...] = ()
 

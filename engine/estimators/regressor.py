@@ -57,6 +57,7 @@ class Target(BaseModel, frozen=True):
     ordered: Ordered | None = None
     """For a row among its neighbours."""
     always: bool = False
+    """Even for a row that has no other cell."""
 
 
 class Regressor(BaseModel, frozen=True):
@@ -99,9 +100,8 @@ class Regressor(BaseModel, frozen=True):
         yield self._follow(target.alone, frame, target, index[~blind], None)
 
     def _blind(self, frame: Frame, index: Ints) -> Mask:
-        return np.asarray(
-            ~np.any([np.isfinite(frame[p.column][index]) for p in self.predictors], 0)
-        )
+        known = [np.isfinite(frame[predictor.column][index]) for predictor in self.predictors]
+        return np.asarray(~np.any(known, axis=0))
 
     def _follow(
         self, recipe: Recipe, frame: Frame, target: Target, index: Ints, series: Series | None

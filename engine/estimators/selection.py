@@ -12,7 +12,7 @@ from sketchfill.engine.estimators.training import Training
 from sketchfill.engine.frame import Frame
 from sketchfill.engine.settings import Settings
 
-MOST_ROWS = 8000
+MOST_ROWS, FEWEST_VALUES = 8000, 400
 # Linear models cost the cube of their width, so a wide table is taken in parts.
 MOST_TARGETS = 32
 MOST_PREDICTORS = 64
@@ -48,5 +48,5 @@ def _rows_to_learn_from(frame: Frame, names: Sequence[str], seed: int) -> Ints:
     shuffled = rng.permutation(len(frame))
     chosen = np.arange(len(shuffled)) < MOST_ROWS
     for name in names:
-        chosen[np.flatnonzero(np.isfinite(frame[name][shuffled]))[: MOST_ROWS // 20]] = True
+        chosen[np.flatnonzero(np.isfinite(frame[name][shuffled]))[:FEWEST_VALUES]] = True
     return rng.permutation(shuffled[chosen]) if chosen[MOST_ROWS:].any() else shuffled[chosen]

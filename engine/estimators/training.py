@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.arrays import Floats, Ints, Mask, thinned
 from sketchfill.engine.estimators.clr import choose_dependent, fit_clr, run_clr
 from sketchfill.engine.estimators.clues import Clues, Linear
 from sketchfill.engine.estimators.drafts import Draft
@@ -67,7 +67,8 @@ class Training:
     def _linears(self) -> list[Linear]:
         """The models of all the rows, then those that leave out each fold."""
         cells, settings = self._cells, self.settings
-        subsets = [np.flatnonzero(self._fold != fold) for fold in range(-1, self._left_out)]
+        others = (np.flatnonzero(self._fold != fold) for fold in range(self._left_out))
+        subsets = [np.arange(len(cells)), *others]
         dependent = self._places.get(settings.clr_dependent or "")
         if dependent is None:
             dependent = choose_dependent(cells, list(self._places.values()))
@@ -102,9 +103,8 @@ class Training:
         return Target(inputs=inputs, alone=alone, ordered=ordered, always=always)
 
     def _lesson(self, name: str) -> Lesson:
-        holes = np.flatnonzero(self.frame.holes(name))
-        some = holes[:: len(holes) // ENOUGH_UNSEEN + 1]
-        lacking = np.isnan(matrix(self.frame, self.predictors, some))
+        holes = thinned(np.flatnonzero(self.frame.holes(name)), ENOUGH_UNSEEN)
+        lacking = np.isnan(matrix(self.frame, self.predictors, holes))
         judged = self._cells[: np.searchsorted(self._fold, self._left_out)]
         return Lesson.of(judged, self._places[name], lacking)
 
@@ -112,13 +112,10 @@ class Training:
         return [self._fold[lesson.rows] == fold for fold in range(self._left_out)]
 
     def _unseen_clues(self, lesson: Lesson, inputs: tuple[int, ...]) -> Clues:
-        origin, pairs = (
-            origins(self.predictors),
-            zip(self._linears[1:], self._folds(lesson), strict=True),
-        )
-        return Clues.joined(
-            [each.clues(lesson.cells[fold], inputs, origin) for each, fold in pairs]
-        )
+        origin = origins(self.predictors)
+        pairs = zip(self._linears[1:], self._folds(lesson), strict=True)
+        parts = [linear.clues(lesson.cells[fold], inputs, origin) for linear, fold in pairs]
+        return Clues.joined(parts)
 
     def _with_trees(self, draft: Draft, clues: Clues, lesson: Lesson) -> Draft:
         folds = self._folds(lesson)[: _enough_folds(len(lesson.rows))]
@@ -155,11 +152,8 @@ class Training:
         if self.settings.estimate == "useful" and not draft.beats_the_mean:
             return None
         judged, precision = draft.judged, self.frame.columns[own.column].precision
-        truth, weight = (
-            self.frame[own.column][self.index[lesson.rows[judged]]],
-            draft.weight[judged],
-        )
-        guess = own.restore(draft.guess[judged])
+        truth = self.frame[own.column][self.index[lesson.rows[judged]]]
+        guess, weight = own.restore(draft.guess[judged]), draft.weight[judged]
         snap = Snap() if clues.row is None else Snap.fit(guess, truth, weight, precision)
         misses = snap.apply(guess, precision) - truth
         signs = signs_of_doubt(clues, draft.guess)[judged]

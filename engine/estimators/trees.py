@@ -11,7 +11,7 @@ MOST_TREES = 14
 PATIENCE = 2
 RATE = 0.33
 DEPTH = 12
-LEAVES = 48
+FEWEST_LEAVES, MOST_LEAVES, ROWS_PER_LEAF = 8, 48, 40
 # The largest residuals are cut to this quantile, or one outlier would spoil its whole leaf.
 CAP = 0.999
 
@@ -76,7 +76,7 @@ def boost(
     grown: list[Any] = []
     best, least, unseen = 0, (weight * residuals**2)[held].sum(), np.zeros(len(cells))
     cap = np.quantile(np.abs(residuals), CAP)
-    leaves = int(np.clip(len(cells) // 40, 8, LEAVES))
+    leaves = int(np.clip(len(cells) // ROWS_PER_LEAF, FEWEST_LEAVES, MOST_LEAVES))
     with config_context(skip_parameter_validation=True):
         for size in range(1, MOST_TREES + 1):
             for fold, seen, so_far in zip(folds, training, fitted, strict=True):
@@ -86,12 +86,9 @@ def boost(
                     min_samples_leaf=3,
                     max_features=0.7,
                     random_state=state,
-                ).fit(
-                    seen,
-                    (residuals - so_far)[~fold].clip(-cap, cap),
-                    weight[~fold],
-                    check_input=False,
                 )
+                left = (residuals - so_far)[~fold].clip(-cap, cap)
+                tree.fit(seen, left, weight[~fold], check_input=False)
                 so_far += RATE * tree.tree_.predict(cells).ravel()
                 grown.append(tree.tree_)
             said = (fitted * folds).sum(axis=0)

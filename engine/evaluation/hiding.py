@@ -61,8 +61,11 @@ def _columns(frame: Frame, settings: Settings) -> list[str]:
     def scarce(name: str) -> bool:
         return bool(np.isfinite(frame[name]).sum() < FEWEST_VALUES)
 
-    for name in filter(scarce, settings.columns):
-        raise InputError(f"The column {name!r} has fewer than {FEWEST_VALUES} values to hide from.")
+    for name in settings.columns:
+        if scarce(name):
+            raise InputError(
+                f"The column {name!r} has fewer than {FEWEST_VALUES} values to hide from."
+            )
     wanted = settings.columns or [
         name for name in frame.columns if not (scarce(name) or why_not_a_quantity(frame, name))
     ]

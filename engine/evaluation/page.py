@@ -39,10 +39,6 @@ def evaluation_markdown(evaluation: Evaluation) -> str:
     lines = []
     for case in evaluation.cases:
         rows = [[*map(code_span, line[:2]), *line[2:]] for line in case.lines]
-        lines += [
-            f"## {case.title}",
-            "",
-            *markdown_table(["Column", "Method", *HEADINGS], rows),
-            "",
-        ]
+        table = markdown_table(["Column", "Method", *HEADINGS], rows)
+        lines += [f"## {case.title}", "", *table, ""]
     return "\n".join(lines)

@@ -72,7 +72,8 @@ class Score(BaseModel, frozen=True):
         sums = {
             field: sum(getattr(score, field) for score in scores) for field in ("cells", "seconds")
         }
-        return scores[0].model_copy(update=dict.fromkeys(("column", "rmse", "mae")) | means | sums)
+        unset = {"column": None, "rmse": None, "mae": None}
+        return scores[0].model_copy(update={**unset, **means, **sums})
 
     @property
     def spelled(self) -> list[str]:
@@ -107,6 +108,10 @@ class Case(BaseModel, frozen=True):
             [OVERALL if s.column is None else s.column, s.method, *s.spelled] for s in self.scores
         ]
 
+    def without(self, private: Collection[str]) -> Self:
+        scores = tuple(score for score in self.scores if score.column not in private)
+        return self.model_copy(update={"scores": scores})
+
 
 class Evaluation(BaseModel, frozen=True):
     source: str
@@ -127,10 +132,5 @@ class Evaluation(BaseModel, frozen=True):
         return cls(source=source, rows=rows, cases=tuple(cases), model=model)
 
     def without(self, private: Collection[str]) -> Self:
-        shown = [
-            case.model_copy(
-                update={"scores": tuple(s for s in case.scores if s.column not in private)}
-            )
-            for case in self.cases
-        ]
-        return self.model_copy(update={"cases": tuple(shown)})
+        cases = tuple(case.without(private) for case in self.cases)
+        return self.model_copy(update={"cases": cases})

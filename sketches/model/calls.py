@@ -27,6 +27,10 @@ class Request:
     question: str
     column: str | None = None
 
+    @property
+    def text(self) -> str:
+        return self.instructions + self.question
+
 
 @dataclass(frozen=True)
 class Reply:

@@ -1,6 +1,7 @@
 """An OpenAI-compatible endpoint. The key stays in here: no reply or error carries it out."""
 
 from dataclasses import replace
+from http import HTTPStatus
 
 import openai
 from pydantic import BaseModel, Field, NonNegativeInt, SecretStr, ValidationError
@@ -16,8 +17,9 @@ from sketchfill.sketches.model.calls import (
     Role,
 )
 
-LONGEST_REPLY, LONGEST_COMPLAINT, LONGEST_WAIT = 60_000, 200, 60
-CONNECT_SECONDS = 10
+LONGEST_REPLY, LONGEST_COMPLAINT = 60_000, 200
+CONNECT_SECONDS, LONGEST_WAIT_SECONDS = 10, 60
+BUSY = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.CONFLICT, HTTPStatus.TOO_MANY_REQUESTS)
 # A local server takes any key, such as "x". Hiding that would garble every reply.
 SHORTEST_SECRET = 8
 
@@ -100,23 +102,23 @@ class Endpoint:
     def _fault(self, error: openai.APIStatusError) -> SketchFillError | None:
         """What this status means for the run, unless it concerns only the one request."""
         status, model, address = error.status_code, self._settings.model, self._settings.endpoint
-        if status == 401:
+        if status == HTTPStatus.UNAUTHORIZED:
             # Servers quote part of a wrong key, so their words are left out.
             block = self._settings.key_block
             source = f"the Secret block {block!r}" if block else "OPENAI_API_KEY"
             return InputError(f"{address} refused the key (401). Check {source}.")
-        if status == 403:
+        if status == HTTPStatus.FORBIDDEN:
             return InputError(f"{address} does not let this key use the model {model!r} (403).")
-        if status == 404:
+        if status == HTTPStatus.NOT_FOUND:
             return InputError(
                 f"{address} has no model {model!r}: {self._complaint(error)}. "
                 "Check the name, and the base URL, which usually ends in /v1."
             )
-        if status == 402 or error.code == "insufficient_quota":
+        if status == HTTPStatus.PAYMENT_REQUIRED or error.code == "insufficient_quota":
             return ModelGoneError(f"the account has no credit left ({status})")
-        if status in (408, 409, 429) or status >= 500:
+        if status in BUSY or status >= HTTPStatus.INTERNAL_SERVER_ERROR:
             wait = error.response.headers.get("retry-after", "")
-            seconds = min(float(wait), LONGEST_WAIT) if wait.isdecimal() else 0
+            seconds = min(float(wait), LONGEST_WAIT_SECONDS) if wait.isdecimal() else 0
             return PassingFaultError(f"it answered {status}", seconds)
         return None
 

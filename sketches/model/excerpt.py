@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.arrays import Ints, Mask, thinned
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Formula, Over, Ref, call, names
@@ -21,12 +21,12 @@ MOST_ROWS_WEIGHED, MOST_FAILING = 1000, 5
 def natural_order(veil: Veil) -> Over:
     """The arrangement in which each row is most like the one before it."""
     sample = veil.sample
-    rows = sample.evaluator().at(sample.open[:: len(sample.open) // MOST_ROWS_WEIGHED + 1])
+    rows = sample.evaluator().at(thinned(sample.open, MOST_ROWS_WEIGHED))
     numbers = {n for n, column in veil.columns.items() if column.kind is Kind.NUMBER}
     numbers -= {*veil.identifiers, *sample.categories}
     roughness = {Over(): SMOOTHER * _roughness(rows, numbers, Over())}
     for over in Survey(sample).orders:
-        keys = {name for key in (*over.by, *over.order) for name in names(key)}
+        keys = {name for key in over.keys for name in names(key)}
         if keys and keys <= veil.columns.keys():
             roughness[over] = _roughness(rows, numbers - keys, over)
     return min(roughness, key=roughness.__getitem__)

@@ -3,10 +3,9 @@
 import re
 
 import numpy as np
-from pydantic.alias_generators import to_snake
 
 from sketchfill.engine.columns import Kind
-from sketchfill.engine.estimators.codes import why_not_a_quantity
+from sketchfill.engine.estimators.codes import why_not_a_quantity, words_in
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, Sample
 
 # Matched against the last word of a column's name, since an `account_balance` is an amount.
@@ -23,7 +22,8 @@ PEOPLE = re.compile(
 REVEALING = re.compile(r"@|://|\d{4}|\d\W\d+\W\d|\w\.\w+\.\w|[^\Wa-z\d]\w*[\W_]+[^\Wa-z\d]")
 MOST_LABELS, FEWEST_REPEATS, LONGEST_LABEL, MOST_WORDS = 50, 5, 24, 3
 # Below this are years, counters and small codes, whatever pattern their values make.
-LARGE, NINE_DIGITS = 10_000, 10**8
+LARGE = 10_000
+THREE_DIGITS, NINE_DIGITS = 100, 10**8
 
 
 def is_identifier(sample: Sample, name: str) -> bool:
@@ -31,7 +31,7 @@ def is_identifier(sample: Sample, name: str) -> bool:
     column, distinct = sample.frame.columns[name], sample.distinct[name]
     if column.kind is not Kind.NUMBER or not column.precision.whole:
         return False
-    if len(distinct) <= MOST_CATEGORIES and distinct.max() < 100:
+    if len(distinct) <= MOST_CATEGORIES and distinct.max() < THREE_DIGITS:
         return False
     long = distinct.min() >= NINE_DIGITS and distinct.max() < 10 * distinct.min()
     coded = distinct.max() >= LARGE and why_not_a_quantity(sample.frame, name) is not None
@@ -58,4 +58,4 @@ def _last_word(name: str) -> str:
     >>> _last_word("CustomerID"), _last_word("Notes 2"), _last_word("home address")
     ('id', 'notes', 'address')
     """
-    return "".join(re.findall("[a-z]+", to_snake(name))[-1:])
+    return next(filter(str.isalpha, reversed(words_in(name))), "")

@@ -83,7 +83,7 @@ class Line:
         if self.calls >= limits.max_calls:
             raise ModelGoneError(f"the run reached its limit of {limits.max_calls:,} calls")
         spent = self.prompt_tokens + self.reply_tokens
-        left = limits.max_tokens - spent - _tokens(request.instructions + request.question)
+        left = limits.max_tokens - spent - _tokens(request.text)
         if left < min(SHORTEST_USEFUL_REPLY, limits.reply_tokens):
             raise ModelGoneError(f"the run reached its limit of {limits.max_tokens:,} tokens")
         return min(left, limits.reply_tokens)
@@ -99,9 +99,7 @@ class Line:
                 self._not_before = time.monotonic() + fault.wait
             self._note("failed", str(fault))
             raise
-        self.prompt_tokens += reply.prompt_tokens or _tokens(
-            request.instructions + request.question
-        )
+        self.prompt_tokens += reply.prompt_tokens or _tokens(request.text)
         self.reply_tokens += reply.reply_tokens or _tokens(reply.text)
         self._note(f"received, but {reply.fault}" if reply.fault else "received", reply.text)
         return reply

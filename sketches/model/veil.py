@@ -18,6 +18,8 @@ from sketchfill.sketches.model.identifiers import harmless_labels, is_identifier
 
 # Labels that hardly ever repeat could serve no formula, even as keys.
 MOSTLY_DISTINCT = 0.9
+# In seconds from 1970. A wrong formula can give a time that no calendar has.
+FARTHEST_TIME = 6e10
 ALIAS = re.compile(r"#\d+")
 
 
@@ -62,7 +64,7 @@ class Veil:
         # A wrong formula can give a label where a number belongs.
         if column.kind is Kind.LABEL or name in self.identifiers or value in labels:
             return quoted(self._label(value))
-        if column.kind is Kind.TIME and abs(value) < 6e10:
+        if column.kind is Kind.TIME and abs(value) < FARTHEST_TIME:
             return quoted(str(pd.Timestamp(round(value), unit="s")).removesuffix(" 00:00:00"))
         return f"{value:.7g}" if column.precision.single else f"{value:.12g}"
 
@@ -84,9 +86,10 @@ class Veil:
 
     def lifted(self, formula: Formula) -> Formula:
         """A model's formula in the table's own terms."""
-        for name in sorted(self._computed_with(formula.expr)):
+        if misused := self._computed_with(formula.expr):
             raise FormulaError(
-                f"{name!r} is an identifier. Use it only in by=, in order= or as a lookup's key."
+                f"{min(misused)!r} is an identifier. "
+                "Use it only in by=, in order= or as a lookup's key."
             )
         labels = self.sample.frame.labels
         real = {alias: labels.get(value, value) for value, alias in self._aliases.items()}
@@ -111,8 +114,10 @@ class Veil:
         """The identifiers whose values would show in the result, which the Reflector sees."""
         if not isinstance(expr, Call):
             return {expr.name} & self.identifiers if isinstance(expr, Ref) else set()
-        keys = (*expr.over.by, *expr.over.order) if expr.over else ()
-        keys, args = (expr.args, ()) if expr.function == "lookup" else (keys, expr.args)
+        if expr.function == "lookup":
+            keys, args = expr.args, tuple[Expr, ...]()
+        else:
+            keys, args = expr.over.keys if expr.over else (), expr.args
         parts = (*args, *(key for key in keys if not isinstance(key, Ref)))
         return {name for part in parts for name in self._computed_with(part)}
 

@@ -22,9 +22,8 @@ def fitted(written: Formula, veil: Veil, inquiry: Inquiry) -> Formula:
         raise FormulaError(f"Compute {inquiry.column!r}, not the identifier {written.column!r}.")
     _check_cost(written.expr)
     formula = veil.lifted(written)
-    if _blank_lookups(formula) and (
-        calls(formula.expr, "fit", "lookup") != _blank_lookups(formula)
-    ):
+    blank = _blank_lookups(formula)
+    if blank and blank != calls(formula.expr, "fit", "lookup"):
         raise FormulaError("Leave open either one lookup or some constants, and not both.")
     if calls(formula.expr, "fit") and veil.columns[formula.column].kind is Kind.LABEL:
         raise FormulaError("No constant can be fitted for a column of text. Write the numbers out.")
@@ -41,8 +40,8 @@ def _blank_lookups(formula: Formula) -> list[Call]:
 
 
 def _check_cost(expr: Expr) -> None:
-    for node in calls(expr, *NOT_FOR_MODELS):
-        raise FormulaError(f"There is no function {node.function!r}.")
+    if barred := calls(expr, *NOT_FOR_MODELS):
+        raise FormulaError(f"There is no function {barred[0].function!r}.")
     if size(expr) > MOST_PARTS:
         raise FormulaError(f"The formula may have at most {MOST_PARTS} parts when written out.")
     if len(calls(expr, "fit")) > MOST_OPEN:
