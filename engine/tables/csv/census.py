@@ -58,6 +58,9 @@ class Census:
         words = commonest(~(digits | blank | null), MOST_WORDS)
         cells = int(counts[~(blank | null)].sum())
         dashed = any(dash in words for dash in DASHES)
+        spellings = None
+        if cells:
+            spellings = frozenset[str]() if words else spellings_of(texts, ("", *NULLS))
         return cls(
             blank=int(counts[blank].sum()),
             nulls=int(counts[null].sum()),
@@ -67,9 +70,7 @@ class Census:
             mixed=commonest(digits & ~numeric, MOST_WORDS),
             cells=cells,
             zeros=pc.is_in(texts, pa.array(ZEROS)).true_count if dashed else 0,
-            spellings=(frozenset() if words else spellings_of(texts, ("", *NULLS)))
-            if cells
-            else None,
+            spellings=spellings,
         )
 
     def __add__(self, other: Self) -> "Census":

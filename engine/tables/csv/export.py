@@ -44,8 +44,7 @@ class Export:
             start += len(table)
 
     def inspect(self, written: Place) -> tuple[int, bool]:
-        count, width = 0, len(self.names)
-        even = True
+        count, even, width = 0, True, len(self.names)
         for records, _ in blocks(Text(written, "utf-8", self.name), self.dialect):
             count, even = count + len(records), even and bool((records.widths == width).all())
         return count - 1, even

@@ -41,9 +41,12 @@ class CsvColumn:
 
     @classmethod
     def of(cls, place: int, style: Style, census: Census, missing: Sequence[str]) -> Self:
-        nulls = not isinstance(style, TextStyle)
-        holes = census.blank + nulls * census.nulls + (style.type not in VOIDS) * census.void
-        return cls(place, style, ("", *missing, *(NULLS if nulls else ())), holes)
+        marks, holes = ("", *missing), census.blank
+        if not isinstance(style, TextStyle):
+            marks, holes = marks + NULLS, holes + census.nulls
+        if style.type not in VOIDS:
+            holes += census.void
+        return cls(place, style, marks, holes)
 
     def is_hole(self, texts: pa.Array) -> pa.Array:
         return pc.is_in(texts, pa.array(self.marks))
@@ -104,13 +107,14 @@ class CsvFile:
         """The blocks from this one on."""
         with self.text.open(sum(block.size for block in self.blocks[:first])) as stream:
             for number, block in enumerate(self.blocks[first:], first):
-                yield Piece(
-                    stream.read(block.size), block.roles(), self._starts[number], not number
-                )
+                text = stream.read(block.size)
+                yield Piece(text, block.roles(), self._starts[number], first=number == 0)
 
     def between(self, start: int, stop: int) -> Iterator[Rows]:
         """The rows from `start` up to `stop`, a block at a time."""
-        for piece in self.pieces(bisect_right(self._starts, start) - 1) if start < stop else ():
+        if start >= stop:
+            return
+        for piece in self.pieces(bisect_right(self._starts, start) - 1):
             rows = Rows(Records.of(piece.text, self.dialect), piece.roles, self.layout)[piece.data]
             yield rows[max(start - piece.start, 0) : stop - piece.start]
             if piece.start + len(rows) >= stop:
@@ -125,11 +129,9 @@ class CsvFile:
         column = self.columns[name]
         texts = rows.texts(column.place)
         values, void = column.values(texts), VOIDS.get(column.style.type)
-        return (
-            values
-            if void is None or not texts.null_count
-            else pc.if_else(texts.is_null(), void, values)
-        )
+        if void is None or not texts.null_count:
+            return values
+        return pc.if_else(texts.is_null(), void, values)
 
     def tables(
         self, cells: Reading, names: Sequence[str], start: int, stop: int, size: int

@@ -14,6 +14,8 @@ LONGEST = 1000
 MOST_CELLS = 200_000
 # More rows than this with the label make it a category.
 MOST_TOTALS = 2
+# The mark with which DOS programs end a file.
+END_OF_FILE = "\x1a"
 PROSE = re.compile(r"^\W|:|\.$|^\d+\W? \w|(\S+\s+){4}")
 
 
@@ -47,15 +49,16 @@ def _is_bare_total(rows: Sequence[Row], layout: Layout) -> bool:
 
 
 def _digits(cell: str) -> int:
+    """Those before the decimals."""
     return len(re.findall(r"\d", re.sub(r"[.,]\d\d?\D*$", "", cell)))
 
 
 def _is_foreign(row: Row, layout: Layout, totals: int, apart: bool) -> bool:
     (first, label), usual = label_of(row), dict(enumerate(layout.looks))
-    if not label.strip("\x1a") or (re.match(IS_TOTAL, label) and totals <= MOST_TOTALS):
+    if not label.strip(END_OF_FILE) or (re.match(IS_TOTAL, label) and totals <= MOST_TOTALS):
         return True
     cells = {place: look(cell) for place, cell in enumerate(row) if cell}
-    fitting = {place for place in cells if cells[place] is usual.get(place) is not Look.TEXT}
+    fitting = any(seen is not Look.TEXT and seen is usual.get(at) for at, seen in cells.items())
     sparse = 2 * len(cells) <= len(layout.dense) or len(cells) == 1
     if cells[first] is not Look.TEXT:
         # A footnote under its number.

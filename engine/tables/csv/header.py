@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise, takewhile
+from math import ceil
 from typing import NamedTuple
 
 from sketchfill.engine.errors import InputError
@@ -30,12 +31,13 @@ class Top:
 
     @cached_property
     def body(self) -> list[Row]:
+        """The rows of the usual width, but for the first quarter of them."""
         spoken = [row for row in self.rows if any(row)]
         tabular = [row for row in spoken if sum(map(bool, row)) > 1] or spoken
         widths = Counter(map(len, tabular))
         usual = max(widths, key=lambda width: widths[width] * width, default=0)
         alike = [row for row in tabular if len(row) == usual]
-        return alike[-(-len(alike) // 4) :] or alike
+        return alike[ceil(len(alike) / 4) :] or alike
 
     @cached_property
     def looks(self) -> list[Look]:

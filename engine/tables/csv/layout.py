@@ -34,8 +34,7 @@ class Layout:
         if header_row and header_row > len(rows):
             raise InputError(f"It has no row {header_row:,} to be the header.")
         top = Top(rows[header_row or 0 :])
-        at = top.names_row() if header_row is None else header_row - 1 if header_row else None
-        header = range(0) if at is None else range(at, at + 1) if header_row else top.header(at)
+        at, header = _header(top, header_row)
         written = () if at is None else tuple(rows[at])
         body = [row for row in rows[header.stop :] if any(row)]
         if row_names := _has_row_names(written, body):
@@ -61,6 +60,15 @@ class Layout:
 
 def nameless(place: int) -> str:
     return f"column {place + 1}"
+
+
+def _header(top: Top, stated: int | None) -> tuple[int | None, range]:
+    """The row with the names, and all the rows of the header."""
+    if stated:
+        return stated - 1, range(stated - 1, stated)
+    if stated == 0 or (found := top.names_row()) is None:
+        return None, range(0)
+    return found, top.header(found)
 
 
 def _mostly(rows: Sequence[Row], width: int, blank: bool) -> frozenset[int]:

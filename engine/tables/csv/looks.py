@@ -49,7 +49,8 @@ def usual_look(cells: Iterable[str]) -> Look:
     if counts[Look.NUMBER] > counts[Look.YEAR] / 4:
         counts[Look.NUMBER] += counts.pop(Look.YEAR, 0)
     # Words stand among numbers more often than numbers among words.
-    return max(counts, key=lambda it: counts[it] / (1 + (it is Look.TEXT)), default=Look.EMPTY)
+    votes = {each: count / 2 if each is Look.TEXT else count for each, count in counts.items()}
+    return max(votes, key=votes.__getitem__, default=Look.EMPTY)
 
 
 def cell_at(row: Row, place: int) -> str:

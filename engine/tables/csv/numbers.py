@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchfill.engine.arrays import Floats
 from sketchfill.engine.tables.csv.census import Census
 from sketchfill.engine.tables.csv.shapes import ACCOUNTING_ZERO, DASHES, Form, form_of, shapes
 from sketchfill.engine.tables.csv.spans import cut, parts
@@ -26,7 +27,7 @@ TO_CREDIT = str.maketrans("Dd", "Cc")
 
 
 def readable(census: Census, decimal: str) -> dict[str, Form]:
-    """The shapes that are numbers in the column's commonest unit. None, if it holds no numbers."""
+    """The shapes that are numbers in the column's commonest unit; none in a column of text."""
     forms = {shape: form for shape in census.numbers if (form := form_of(shape, decimal))}
     if not forms or any(map(_is_identifier, forms.values())):
         return {}
@@ -40,16 +41,18 @@ def readable(census: Census, decimal: str) -> dict[str, Form]:
     # INV 1001 is no sum of money.
     if currency.isalpha() and not any(form.fraction or form.group for form in forms.values()):
         return {}
-    numbers = sum(census.numbers[shape] for shape in forms)
-    marked = census.numbers.total() - numbers
+    return forms if _mostly_numbers(census, sum(census.numbers[shape] for shape in forms)) else {}
+
+
+def _mostly_numbers(census: Census, numbers: int) -> bool:
+    """Whether the other cells are few enough, or enough alike, to be notes among the numbers."""
+    other_units = census.numbers.total() - numbers
     strays = census.cells - census.numbers.total() - census.words.total()
     words = sum(n for word, n in census.words.items() if not _is_numeric(word))
-    allowed = max(STRAY_SHARE * numbers, numbers > 3)
-    few = len(census.words) <= FEW_WORDS and words <= 9 * numbers
-    fits = (
-        marked <= max(numbers / 3, allowed) and strays <= allowed and (few or words <= numbers / 9)
-    )
-    return forms if fits else {}
+    allowed = max(STRAY_SHARE * numbers, 1 if numbers > 3 else 0)
+    # A few recurring words may fill nine cells in ten, and any others only one.
+    most_words = 9 * numbers if len(census.words) <= FEW_WORDS else numbers / 9
+    return other_units <= max(numbers / 3, allowed) and strays <= allowed and words <= most_words
 
 
 def _is_identifier(form: Form) -> bool:
@@ -91,27 +94,24 @@ class NumberStyle:
     @classmethod
     def of(cls, census: Census, decimal: str) -> Self:
         forms = readable(census, decimal)
-        counts = Counter({shape: census.numbers[shape] for shape in forms})
+        numbers = sum(census.numbers[shape] for shape in forms)
         words = {word: float(word) for word in census.words if INFINITY.fullmatch(word)}
         words |= {word: 0.0 for word in census.words if ACCOUNTING_ZERO.fullmatch(word)}
-        unread = census.cells - counts.total() - sum(census.words[word] for word in words)
+        unread = census.cells - numbers - sum(census.words[word] for word in words)
         dashes = {dash: 0.0 for dash in DASHES if _is_zero(dash, census, forms)}
         around = {s: f"{form.prefix}{{}}{form.suffix}" for s, form in forms.items() if s != "0"}
         positive = _commonest(census, {s: a for s, a in around.items() if not forms[s].negative})
         negative = _commonest(census, {s: a for s, a in around.items() if forms[s].negative})
         positive = positive or _unsigned(negative) or "{}"
-        places = [len(form.fraction) for form in forms.values()]
-        lengths = np.bincount(places, [n * (shape != "0") for shape, n in counts.items()]).cumsum()
+        groups = {shape: form.group for shape, form in forms.items() if form.digits > 3}
         return cls(
             forms,
             decimal,
             words | dashes,
             positive,
             negative or ("-" + positive.replace("+", "")),
-            group=_commonest(
-                census, {s: form.group for s, form in forms.items() if form.digits > 3}
-            ),
-            places=int((lengths[:-1] <= STRAY_SHARE * lengths[-1]).sum()),
+            group=_commonest(census, groups),
+            places=_fewest_places(census, forms),
             exponent=_commonest(census, {s: form.exponent[:1] for s, form in forms.items()}),
             unread=unread - sum(census.words[dash] for dash in dashes),
             lossless=not unread,
@@ -129,7 +129,7 @@ class NumberStyle:
 
     def read(self, texts: pa.Array) -> pa.Array:
         forms = [*self.forms.values()]
-        plain = all(form.prefix in "-" and not form.suffix and not form.group for form in forms)
+        plain = all(form.prefix in ("", "-") and not (form.suffix or form.group) for form in forms)
         if plain and not (self.unread or self.words):
             return self._floats(texts)
         which = pc.index_in(shapes(texts.fill_null("")), pa.array(self.forms, pa.string()))
@@ -137,7 +137,7 @@ class NumberStyle:
         index = which.drop_null().to_numpy()
         data, offsets = parts(texts.filter(known))
         sizes = [
-            (len(f.prefix.encode()), len(f.suffix.encode()), 1 - 2 * f.negative) for f in forms
+            (len(f.prefix.encode()), len(f.suffix.encode()), -1 if f.negative else 1) for f in forms
         ]
         before, after, sign = np.array(sizes).reshape(-1, 3)[index].T
         digits = cut(data, offsets[:-1] + before, offsets[1:] - after)
@@ -150,14 +150,14 @@ class NumberStyle:
         return pa.array(values, mask=np.asarray(texts.is_null()))
 
     def _floats(self, digits: pa.Array) -> pa.Array:
-        return (pc.replace_substring(digits, ",", ".") if self.decimal == "," else digits).cast(
-            self.type
-        )
+        if self.decimal == ",":
+            digits = pc.replace_substring(digits, ",", ".")
+        return digits.cast(self.type)
 
     def write(self, values: pa.Array) -> pa.Array:
         """Every digit of each value is written: it has been rounded as its column is."""
         numbers = values.cast(self.type).to_numpy()
-        digits = self._digits(np.abs(numbers))
+        digits = (self._scientific if self.exponent else self._positional)(np.abs(numbers))
         positive, negative = (
             pc.binary_join_element_wise(around.split("{}")[0], digits, around.split("{}")[1], "")
             for around in (self.positive, self.negative)
@@ -166,13 +166,12 @@ class NumberStyle:
         zero = next((word for word, value in self.words.items() if value == 0), None)
         return texts if zero is None else pc.if_else(numbers == 0, zero, texts)
 
-    def _digits(self, sizes: np.ndarray) -> pa.Array:
-        if self.exponent:
-            spelled = (np.format_float_scientific(x, min_digits=self.places) for x in sizes)
-            marks = {ord("e"): self.exponent, ord("."): self.decimal}
-            return pa.array(
-                [text.replace(".e", "e").translate(marks) for text in spelled], pa.string()
-            )
+    def _scientific(self, sizes: Floats) -> pa.Array:
+        spelled = (np.format_float_scientific(x, min_digits=self.places) for x in sizes)
+        marks = {ord("e"): self.exponent, ord("."): self.decimal}
+        return pa.array([text.replace(".e", "e").translate(marks) for text in spelled], pa.string())
+
+    def _positional(self, sizes: Floats) -> pa.Array:
         texts = pa.array(sizes).cast(pa.string())
         if (short := np.asarray(pc.match_substring(texts, "e"))).any():
             long = pa.array([np.format_float_positional(x) for x in sizes[short]])
@@ -180,13 +179,21 @@ class NumberStyle:
         whole, fraction = pc.extract_regex(texts, r"(?P<whole>\d+)\.?(?P<fraction>\d*)").flatten()
         if self.group:
             lakhs = any(",99," in form.whole for form in self.forms.values())
-            groups = rf"^\d{{1,3}}|\d{{1,{3 - lakhs}}}"
+            # Counted from the right: three digits, and then two or three at a time.
+            groups = r"^\d{1,3}|\d{1,2}" if lakhs else r"\d{1,3}"
             whole = pc.replace_substring_regex(pc.ascii_reverse(whole), groups, rf"\0{self.group}")
             whole = pc.utf8_ltrim(pc.utf8_reverse(whole), self.group)
         fraction = pc.ascii_rpad(fraction, self.places, "0")
-        return pc.ascii_rtrim(
-            pc.binary_join_element_wise(whole, fraction, self.decimal), self.decimal
-        )
+        joined = pc.binary_join_element_wise(whole, fraction, self.decimal)
+        return pc.ascii_rtrim(joined, self.decimal)
+
+
+def _fewest_places(census: Census, forms: Mapping[str, Form]) -> int:
+    """The decimals that all numbers have, but for strays and a bare zero."""
+    places = [len(form.fraction) for form in forms.values()]
+    counts = [0 if shape == "0" else census.numbers[shape] for shape in forms]
+    at_most = np.bincount(places, counts).cumsum()
+    return int((at_most[:-1] <= STRAY_SHARE * at_most[-1]).sum())
 
 
 def _unsigned(negative: str) -> str:

@@ -44,22 +44,20 @@ class Records:
     def of(cls, data: bytes, dialect: Dialect, whole: bool = True) -> Self:
         """Unless the text is `whole`, it ends within a row, which is left out."""
         unended = whole and bool(data) and data[-1] not in (CR, LF)
-        chars = np.frombuffer(data + b"\n" * unended, np.uint8)
-        origin = len(BOM_UTF8) * data.startswith(BOM_UTF8)
+        chars = np.frombuffer(data + b"\n" if unended else data, np.uint8)
+        origin = len(BOM_UTF8) if data.startswith(BOM_UTF8) else 0
         breaks = chars == LF
         if b"\r" in data:
             breaks |= (chars == CR) & ~np.append(breaks[1:], not whole)
         ends, runaway = np.flatnonzero(breaks | (chars == ord(dialect.delimiter))), None
         if dialect.quote and dialect.quote.encode() in data:
             turns = _turns(chars, dialect, origin)
-            ends = ends[
-                np.bincount(ends.searchsorted(turns), minlength=len(ends) + 1).cumsum()[:-1] % 2
-                == 0
-            ]
+            ends = _outside_quotes(ends, turns)
             runaway = _runaway(chars, breaks, turns, dialect, whole)
         bounds = np.append(0, np.flatnonzero(breaks[ends]) + 1)
         ends = np.append(origin - 1, ends[: bounds[-1]])
-        data = data if whole else data[: ends[-1] + 1 if bounds[-1] else 0]
+        if not whole:
+            data = data[: ends[-1] + 1] if bounds[-1] else b""
         return cls(data, dialect, ends, bounds[:-1], np.diff(bounds), runaway)
 
     def __len__(self) -> int:
@@ -97,9 +95,8 @@ class Records:
         return list(pa.ListArray.from_arrays(np.append(0, self.widths.cumsum()), cells).to_pylist())
 
     def _unquoted(self, written: pa.Array) -> pa.Array:
-        return (
-            self.dialect.unquoted(written) if self.dialect.quote.encode() in self.data else written
-        )
+        quoting = self.dialect.quote.encode() in self.data
+        return self.dialect.unquoted(written) if quoting else written
 
     def _spans(self, cells: Ints) -> tuple[Ints, Ints]:
         starts, stops = self.ends[cells] + 1, self.ends[cells + 1]
@@ -139,6 +136,12 @@ def _turns(chars: Bytes, dialect: Dialect, origin: int) -> Ints:
     return turns
 
 
+def _outside_quotes(places: Ints, turns: Ints) -> Ints:
+    turns_before = np.bincount(places.searchsorted(turns), minlength=len(places) + 1).cumsum()
+    outside: Ints = places[turns_before[:-1] % 2 == 0]
+    return outside
+
+
 def _runaway(chars: Bytes, breaks: Mask, turns: Ints, dialect: Dialect, whole: bool) -> int | None:
     """A cell that never closes, or that closes lines later in the middle of other text."""
     opens, closes = turns[::2], turns[1::2]
@@ -169,6 +172,7 @@ def blocks(text: Text, dialect: Dialect) -> Iterator[tuple[Records, bool]]:
 
 def _check(records: Records, data: bytes, row: int) -> None:
     if not records.data.isascii():
+        # Only for its error, which `Text.open` puts into words.
         records.data.decode()
     ends = records.ends[records.first + records.widths]
     advice = "Close it, or pass --quote none if the file quotes nothing."

@@ -1,8 +1,8 @@
 """Writing a CSV file again with its fills spliced in, so that no other byte changes."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from statistics import mode
 
 import numpy as np
 import pyarrow as pa
@@ -40,7 +40,8 @@ class Rewrite:
 
     @property
     def marked(self) -> list[int]:
-        return sorted(self.file.columns[n].place for n in self.overlay.types if self.overlay.mark)
+        names = self.overlay.types if self.overlay.mark else {}
+        return sorted(self.file.columns[name].place for name in names)
 
     def pieces(self) -> Iterator[tuple[bytes, Audit]]:
         encoded = self.file.text.encoder()
@@ -55,6 +56,7 @@ class Rewrite:
                 (names,) = records[layout.names_row : layout.names_row + 1].rows()
             count += len(records)
         asides = sum(block.records - block.rows for block in self.file.blocks)
+        # The header's names are all there and in order, whatever marks stand between them.
         remaining = iter(names)
         return count - asides, all(name in remaining for name in layout.written)
 
@@ -111,10 +113,8 @@ def _filling(rows: Records, column: CsvColumn, places: Ints, texts: pa.Array) ->
     """The fills in their holes, padded and quoted like the cells around them."""
     others = rows[np.asarray(pc.invert(column.is_hole(rows.texts(column.place))))][:NEIGHBOURS]
     cells = others.padded(column.place).to_pylist()
-    pads = Counter(
-        (len(c) - len(c.lstrip(" ")) > 0, len(c) - len(c.rstrip(" ")) > 0) for c in cells
-    )
-    left, right = (" " * pad for pad in max(pads, key=pads.__getitem__, default=(False, False)))
+    pads = [(cell.startswith(" "), cell.endswith(" ")) for cell in cells]
+    left, right = (" " if padded else "" for padded in (mode(pads) if pads else (False, False)))
     quoted = rows.dialect.is_quoted(others.written(column.place))
     needlessly = any(rows.dialect.delimiter not in cell for cell in cells)
     padded = pc.binary_join_element_wise(left, texts, right, "")

@@ -25,6 +25,7 @@ from sketchfill.engine.tables.csv.text import Text
 from sketchfill.engine.tables.threads import ahead
 
 TOP_ROWS, FEWEST_TOP_ROWS, TOP_CELLS = 1000, 40, 50_000
+ZERO_DECIMALS = [point + "0" * places for point in ".," for places in range(1, 9)]
 
 
 @dataclass(frozen=True)
@@ -57,9 +58,7 @@ def markers(settings: CsvSettings) -> tuple[str, ...]:
     """The user's marks for a hole. -999 stands for -999.00 too."""
     given = [mark.strip() for mark in settings.missing]
     whole = [mark for mark in given if mark.lstrip("-").isdecimal()]
-    return *given, *(
-        f"{mark}{point}{'0' * n}" for mark in whole for point in ".," for n in range(1, 9)
-    )
+    return *given, *(mark + decimals for mark in whole for decimals in ZERO_DECIMALS)
 
 
 def scan(text: Text, dialect: Dialect, settings: CsvSettings) -> Scan:
@@ -109,10 +108,8 @@ def _check_widths(records: Records, data: Mask, width: int, before: int) -> None
     wide = np.flatnonzero(data & (records.widths > width))
     rows = records[wide]
     beyond = cut(records.data, rows.spans(width)[0], rows.spans(rows.widths)[1])
-    texts = np.flatnonzero(
-        pc.not_equal(pc.ascii_trim(beyond, f' "{records.dialect.delimiter}'), "")
-    )
-    if len(texts):
+    beyond = pc.ascii_trim(beyond, f' "{records.dialect.delimiter}')
+    if len(texts := np.flatnonzero(pc.not_equal(beyond, ""))):
         at = wide[texts[0]]
         raise InputError(
             f"Row {before + at + 1:,} has {records.widths[at]} cells, and the header {width}. Put "

@@ -1,7 +1,7 @@
 """What each column of a file holds, and how it is written. Columns bear witness for each other."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -22,9 +22,8 @@ def inert(texts: pa.Array) -> pa.Array:
     """The texts with an apostrophe before any that a spreadsheet would run as a formula."""
     formula = pc.match_substring_regex(texts, r"^[\s\pZ]*[-=+@\x{FF0B}\x{FF0D}\x{FF1D}\x{FF20}]")
     harmless = pc.match_substring_regex(texts, r"^[-+][\d.,%]*$")
-    return pc.if_else(
-        pc.and_not(formula, harmless), pc.binary_join_element_wise("'", texts, ""), texts
-    )
+    guarded = pc.binary_join_element_wise("'", texts, "")
+    return pc.if_else(pc.and_not(formula, harmless), guarded, texts)
 
 
 @dataclass(frozen=True)
@@ -34,9 +33,8 @@ class TextStyle:
 
     def read(self, texts: pa.Array) -> pa.Array:
         """One label is one label, however its accents are stored."""
-        return (
-            texts if pc.string_is_ascii(texts).false_count == 0 else pc.utf8_normalize(texts, "NFC")
-        )
+        accented = pc.string_is_ascii(texts).false_count
+        return pc.utf8_normalize(texts, "NFC") if accented else texts
 
     def write(self, values: pa.Array) -> pa.Array:
         return inert(values.cast(pa.string()))
@@ -81,10 +79,7 @@ def styles_of(
     shown = {name: _decimal_shown(census, delimiter) for name, census in censuses.items()}
     marks = {MARKS[settings.decimal]} if settings.decimal else {*shown.values()} - {None}
     decimal = marks.pop() if len(marks) == 1 else None
-    orders = {orders[0] for each in censuses.values() if len(orders := _orders(each)) == 1} - {
-        "ymd"
-    }
-    order = settings.date_order or (orders.pop() if len(orders) == 1 else None)
+    order = settings.date_order or _order_shown(censuses.values())
 
     def style(name: str, census: Census) -> Style:
         if not census.cells:
@@ -131,6 +126,12 @@ def _decimal_unshown(name: str, census: Census, delimiter: str) -> str:
                     "--decimal point or --decimal comma."
                 )
     return "."
+
+
+def _order_shown(censuses: Iterable[Census]) -> str | None:
+    """Whether day or month comes first, if the columns that settle it agree."""
+    shown = {orders[0] for orders in map(_orders, censuses) if len(orders) == 1} - {"ymd"}
+    return shown.pop() if len(shown) == 1 else None
 
 
 def _orders(census: Census) -> list[str]:

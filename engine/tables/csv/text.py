@@ -18,6 +18,7 @@ from sketchfill.engine.errors import InputError
 from sketchfill.engine.tables.place import Place
 
 SAMPLE_BYTES, MOST_SAMPLES = 2**16, 2**12
+SKIPPED_BYTES = 2**22
 # A table has too few words to tell one code page from another: among them all, £ comes out as Ł.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -80,7 +81,7 @@ class Text:
                 stream.seek(offset)
             else:
                 stream = pa.transcoding_input_stream(stream, self.encoding, "utf-8")
-                while offset and (passed := stream.read(min(offset, 2**22))):
+                while offset and (passed := stream.read(min(offset, SKIPPED_BYTES))):
                     offset -= len(passed)
             try:
                 yield stream
@@ -125,6 +126,7 @@ def _unpacked(place: Place, name: str) -> Iterator[pa.NativeFile]:
 
 def _detected(place: Place) -> str:
     """The encoding of the first stretch that is more than ASCII, which may be far down."""
+    # Imported here, since a Parquet run has no use for it.
     import chardet
 
     with _unpacked(place, place.name) as stream:

@@ -47,9 +47,8 @@ class Typed:
         texts = rows.texts(column.place)
         if column.style.lossless:
             return column.values(texts).cast(self.schema.field(name).type)
-        return pc.if_else(
-            column.is_hole(texts.fill_null("")), None, rows.records.padded(column.place)
-        )
+        holes = column.is_hole(texts.fill_null(""))
+        return pc.if_else(holes, None, rows.records.padded(column.place))
 
     def stored(self, patch: Patch) -> Patch:
         style = self.file.columns[patch.column].style

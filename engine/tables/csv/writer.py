@@ -26,6 +26,6 @@ def inspect_csv(written: Place, file: File, overlay: Overlay, name: str) -> tupl
 
 
 def _writing(file: File, overlay: Overlay, name: str) -> Rewrite | Export:
-    return (
-        Rewrite(file, overlay, name) if isinstance(file, CsvFile) else Export(file, overlay, name)
-    )
+    if isinstance(file, CsvFile):
+        return Rewrite(file, overlay, name)
+    return Export(file, overlay, name)
