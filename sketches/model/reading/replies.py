@@ -27,8 +27,8 @@ def without_thoughts(reply: str) -> str:
 def formula_in(reply: str, column: str, columns: Collection[str]) -> Formula:
     """The formula for the column. Of several blocks, the last that gives one is the answer."""
     reply = reply.replace("\r\n", "\n")
-    # Those that name the column come first, and among them the latest.
-    blocks = sorted(FENCED.findall(reply)[::-1], key=lambda block: column not in block)
+    blocks = FENCED.findall(reply)[::-1]
+    blocks.sort(key=lambda block: column not in block)
     faults = []
     for block in blocks[:MOST_PIECES] or [reply]:
         try:
