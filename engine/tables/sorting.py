@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from sketchfill.engine.errors import SketchFillError
 
-MEMORY = "768MB"
+MEMORY = "512MB"
 # DuckDB needs memory for each of its threads.
 MOST_THREADS = 4
 
