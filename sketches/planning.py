@@ -3,6 +3,7 @@
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from hashlib import sha256
 
 from sketchfill.engine.progress import advance
 from sketchfill.engine.revision import Revision, solved
@@ -18,6 +19,7 @@ from sketchfill.sketches.attempt import (
     Rejection,
     Sketch,
 )
+from sketchfill.sketches.catalogue import read_catalogue
 from sketchfill.sketches.discovery import discover
 from sketchfill.sketches.model.consultation import Consultation
 from sketchfill.sketches.regrouping import discover_widely
@@ -44,7 +46,7 @@ def seek(
     """Add rules for the columns that the plan leaves open."""
     model = consultation or Consultation(settings, sample)
     # A column is sought again when someone new would be asked.
-    proposers = ("search",) * (settings.proposer in ("auto", "search")) + model.proposers
+    proposers = _searchers(settings) + model.proposers
     names, settled = revision.survey.names, revision.settled(proposers)
     wanted, searched = {*names} - settled, list[str]()
 
@@ -76,3 +78,12 @@ def seek(
     revision = revision.sorted_out(findings.rules, findings.broken)
     revision = revision.after_search(searched, proposers).explained(reasons)
     return revision.with_plan(searched=model.owed(revision.plan.searched))
+
+
+def _searchers(settings: Settings) -> tuple[str, ...]:
+    """How the plan remembers having searched. Other options are worth searching again."""
+    if settings.proposer not in ("auto", "search"):
+        return ()
+    shapes = [shape.model_dump() for path in settings.catalogue for shape in read_catalogue(path)]
+    terms = repr((shapes, sorted(settings.tolerance.items()), settings.retry_limit))
+    return (f"search:{sha256(terms.encode()).hexdigest()[:8]}",)

@@ -60,6 +60,19 @@ def test_a_users_shape_is_bound_by_values(waves, restores, tmp_path):
     assert restores(waves, catalogue=[str(page)])[:2] == (1, 1)
 
 
+@pytest.mark.parametrize("option", ["catalogue", "tolerance", "retry_limit"])
+def test_a_vain_search_is_repeated_once_under_a_new_option(waves, tmp_path, option):
+    (page := tmp_path / "own.toml").write_text('[[shape]]\nname = "x"\nformula = "a = tan(b)"')
+    new = {"catalogue": [str(page)], "tolerance": {"y": 0.5}, "retry_limit": 1}
+    options = {"estimate": "never", "update": True, "retry_limit": 0}
+    waves.loc[5, "y"] = np.nan
+    plan = sketchfill.fill(waves, **options).plan
+    options[option] = new[option]
+    again = sketchfill.fill(waves, plan=plan, **options)
+    assert again.summary.searched == ("y",)
+    assert sketchfill.fill(waves, plan=again.plan, **options).summary.searched == ()
+
+
 @pytest.mark.parametrize(
     "text", ["shape = [", '[[shape]]\nname = "x"\nformula = "a = b +"', "[[shape]]\nname = 1"]
 )
