@@ -36,7 +36,13 @@ def server(prefect_server, eventually):
         def wait(self, deployment, state):
             return eventually(lambda: self.runs(deployment, state), 240)[0]
 
-    return Server()
+    yield Server()
+    # Runs that are scheduled for later would pass for the latest run of the tests that follow.
+    for deployment in prefect_server.post("/deployments/filter", json={}).json():
+        prefect_server.delete(f"/deployments/{deployment['id']}")
+    scheduled = {"flow_runs": {"state": {"type": {"any_": ["SCHEDULED", "PENDING"]}}}}
+    for run in prefect_server.post("/flow_runs/filter", json=scheduled).json():
+        prefect_server.delete(f"/flow_runs/{run['id']}")
 
 
 def test_a_schedule_fires_and_cleans_the_days_file(server, background, invoices, tmp_path):

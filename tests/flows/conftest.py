@@ -11,7 +11,8 @@ def records(prefect_server, eventually):
 
         @property
         def run(self):
-            return self._list("flow_runs", sort="EXPECTED_START_TIME_DESC", limit=1)[0]
+            called = {"deployment_id": {"is_null_": True}}
+            return self._list("flow_runs", flow_runs=called, sort="START_TIME_DESC", limit=1)[0]
 
         def latest(self, state):
             runs = self._list("flow_runs", flow_runs={"state": {"type": {"any_": [state]}}})
