@@ -18,3 +18,9 @@ def thinned(values: NDArray[Cell], most: int) -> NDArray[Cell]:
     [0, 3, 6, 9]
     """
     return values[:: len(values) // most + 1]
+
+
+def commonest(values: Floats) -> tuple[float, int]:
+    """The value that occurs most often, and how often it does."""
+    distinct, counts = np.unique(values, return_counts=True)
+    return (float(distinct[counts.argmax()]), int(counts.max())) if len(values) else (np.nan, 0)

@@ -1,6 +1,6 @@
 """The formula tree. Python's operators build it, so `2 * Ref("a") + 1` is an expression."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import TypeAlias
@@ -189,3 +189,7 @@ def substitute(expr: Expr, old: Expr, new: Expr) -> Expr:
 def negated(test: Expr) -> Expr:
     equality = isinstance(test, Call) and test.function == "equal"
     return call("unequal", *children(test)) if equality else call("opposite", test)
+
+
+def one_of(expr: Expr, values: Sequence[Operand]) -> Expr:
+    return call("equal" if len(values) == 1 else "among", expr, *values)
