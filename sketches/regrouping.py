@@ -70,7 +70,6 @@ def discover_widely(
         rules=tuple(rules),
         unexplained={n: why for n, why in near.unexplained.items() if n not in solved(rules)},
         broken=(*near.broken, *(old for old, now in zip(distant, checked, strict=True) if not now)),
-        unchecked=tuple(rule for rule in rules if not rule.checked),
         refused=near.refused | refused,
     )
 
