@@ -76,7 +76,9 @@ def infer_precision(distinct: Floats) -> Precision:
     scale = float(np.median(values))
     needed = _digits_needed(values, FLOAT64_ERROR * 16)
     with np.errstate(over="ignore"):
-        single = bool((values.astype(np.float32) == values).all() and needed.max() > 9)
+        # Written out to 15 digits, a float32 is read back as a neighbour of itself.
+        near = np.isclose(values.astype(np.float32), values, rtol=2e-14, atol=0)
+        single = bool(near.all() and needed.max() > 9)
     if single:
         needed = _digits_needed(values, FLOAT32_ERROR / 2)
     # In float32, 0.01 is a hair below 0.01.

@@ -18,6 +18,7 @@ from sketchfill.sketches.search.coverage import Coverage
 from sketchfill.sketches.search.proposer import Search
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.survey import Survey
+from sketchfill.sketches.search.terms import often_blank
 from sketchfill.sketches.stated import stated_rules
 
 MOST_FURTHER_RULES, MOST_BLOCKERS = 2, 4
@@ -32,8 +33,6 @@ class Findings:
     """Why each of these columns has no formula."""
     broken: tuple[Rule, ...] = ()
     """Known rules that have stopped holding."""
-    unchecked: tuple[Rule, ...] = ()
-    """Known rules, among `rules` too, that this table has no row to check."""
     refused: dict[str, str] = field(default_factory=dict)
     """Why each of these formulas of the user's failed, with rows where it did."""
 
@@ -68,7 +67,6 @@ def discover(
         rules=tuple(coverage.rules),
         unexplained={n: why for n, why in discovery.reasons.items() if not coverage.giving(n)},
         broken=tuple(rule for rule, now in checked if now is None),
-        unchecked=tuple(rule for rule in holding if not rule.checked),
         refused=refused,
     )
 
@@ -135,7 +133,9 @@ class _Discovery:
         return model is not None and self._ask(model, name, wanted, self.settings.retry_limit)
 
     def _search(self, name: str, wanted: Ints, without: frozenset[str]) -> Search:
-        study = Study.of(self.survey, name, without | self.coverage.absent(wanted))
+        # A column that is often blank may count as zero, and so is of use even where it is.
+        study = Study.of(self.survey, name, without)
+        study = study.within((study.inputs - self.coverage.absent(wanted)) | {*often_blank(study)})
         if scope := None if without else self.coverage.uncovered(name, wanted):
             study = study.on(study.pool[study.whole.at(study.pool).value(scope) == 1])
         known = self.declined | {rule.formula for rule in self.coverage.rules}

@@ -193,7 +193,7 @@ class Chain:
         self._certain[name][index] = np.where(doubt == Doubt.NONE, values, np.nan)
         self._stale.update(step for step in self.steps if name in step.inputs)
         for over in list(self._arrangements):
-            if any(name in names(key) for key in (*over.by, *over.order)):
+            if any(name in names(key) for key in over.keys):
                 del self._arrangements[over]
 
     def doubt(self, name: str, index: Ints, doubt: Doubt) -> None:

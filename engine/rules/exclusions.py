@@ -6,7 +6,17 @@ import numpy as np
 
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.estimators.blanks import Blank, find_blanks
-from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Formula, Ref, call, names
+from sketchfill.engine.formula.tree import (
+    EMPTY,
+    Call,
+    Expr,
+    Formula,
+    Ref,
+    call,
+    names,
+    negated,
+    one_of,
+)
 from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.sample import Sample
 
@@ -17,10 +27,16 @@ TELLING = 2.5
 def unless_excluded(sample: Sample, solved: Formula) -> Formula:
     """The formula, made to give nothing in those rows."""
     name, expr = solved.column, solved.expr
-    tests = [*_partners(sample.frame, name), *_applicable(sample, name)]
-    for test in tests + (_same_source(sample.frame, name) if picks(expr) else []):
+    for test in applicability(sample, name) + (
+        _same_source(sample.frame, name) if picks(expr) else []
+    ):
         expr = call("where", test, expr, EMPTY)
     return Formula(name, expr)
+
+
+def applicability(sample: Sample, name: str) -> list[Expr]:
+    """The tests that a row has to pass for the column to apply to it."""
+    return [*_partners(sample.frame, name), *_applicable(sample, name)]
 
 
 def _partners(frame: Frame, name: str) -> Iterator[Expr]:
@@ -40,7 +56,7 @@ def _applicable(sample: Sample, name: str) -> Iterator[Expr]:
             continue
         other, values = Ref(blank.column), [frame.labels.get(v, v) for v in blank.values]
         if blank.test == "among":
-            yield call("opposite", call("among", other, *values))
+            yield negated(one_of(other, values))
         else:
             yield call("more" if blank.test == "at most" else "less", other, *values)
 

@@ -10,7 +10,7 @@ from sketchfill.engine.formula.tree import Call, Expr, Formula
 from sketchfill.engine.rules.agreement import Agreement, compare
 from sketchfill.engine.rules.rule import Lapse, Rule
 
-ENDLESS = 2**62
+ENDLESS, SHORTEST_LAPSE = 2**62, 3
 # In a table too large to be checked whole, one row in this many is a witness to the rules.
 WITNESS_STRIDE, BLOCK = 31, 1000
 
@@ -19,7 +19,9 @@ def find_lapses(whole: Evaluator, formula: Formula, agreement: Agreement) -> tup
     """Runs of misses too long for chance, and any run at the end, where a change shows first."""
     runs = _runs(whole, formula, agreement, ENDLESS)
     rate = min(0.5, (len(runs) + 1) / max(1, agreement.hit.sum()))
-    shortest = max(3, math.log(0.01 / max(1, agreement.checked.sum())) / math.log(rate))
+    shortest = max(
+        SHORTEST_LAPSE, math.log(0.01 / max(1, agreement.checked.sum())) / math.log(rate)
+    )
     return tuple(run for run in runs if run.misses >= shortest or run.last >= ENDLESS - 1)
 
 

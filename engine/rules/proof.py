@@ -13,19 +13,21 @@ from sketchfill.engine.formula.solve import numeric_solution, solutions
 from sketchfill.engine.formula.tree import Formula, Value, calls, size, windows
 from sketchfill.engine.rules.agreement import Agreement, close_match, compare
 from sketchfill.engine.rules.exclusions import unless_excluded
-from sketchfill.engine.rules.lapses import find_lapses
+from sketchfill.engine.rules.gaps import (
+    failing_ends,
+    failing_keys,
+    in_gaps,
+    lost_amounts,
+    threshold_gaps,
+    unseen_markers,
+    unseen_ranges,
+)
+from sketchfill.engine.rules.lapses import SHORTEST_LAPSE, find_lapses
 from sketchfill.engine.rules.lookups import fit_lookups
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import EXACT_SHARE, Derivation, Evidence, Rule
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
-from sketchfill.engine.rules.scope import (
-    failing_ends,
-    proved_categories,
-    threshold_gaps,
-    too_many,
-    unseen_markers,
-    unseen_ranges,
-)
+from sketchfill.engine.rules.scope import proved_categories, too_many
 from sketchfill.engine.rules.trial import Trial
 
 # With fewer distinct values, a column's cells can all lack a decimal by chance.
@@ -44,10 +46,13 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
     formula = trial.formula if stated else fit_lookups(whole, trial.formula, rounding)
     agreement = compare(whole, formula, rounding)
     gaps = [] if stated else threshold_gaps(whole, formula, agreement)
-    between = np.any([gap.holds(whole) for gap in gaps], axis=0)
+    gaps += failing_ends(whole, formula, agreement)
+    between = in_gaps(gaps, whole)
     clear = replace(agreement, checked=agreement.checked & ~between, hit=agreement.hit & ~between)
     exact = min(evidence.share, clear.share) >= EXACT_SHARE and not rounding.loose
     gaps += [] if stated else unseen_ranges(whole, formula, agreement)
+    gaps += failing_keys(sample, formula, clear)
+    gaps += [*unseen_markers(sample, formula, clear), *lost_amounts(sample, whole, formula, clear)]
     derivations = []
     for solved in _solved(sample, formula):
         most = MOST_ROWS_SOUGHT if calls(solved.expr, "root") else MOST_ROWS_SOLVED
@@ -64,7 +69,7 @@ def prove(sample: Sample, trial: Trial, proposer: str, sketch: str = "") -> Rule
         rounded=tuple(sorted(rounding.columns)),
         units=rounding.units,
         categories=_held(proved_categories(sample, formula, clear)) if exact else {},
-        gaps=(*gaps, *failing_ends(whole, formula, clear), *unseen_markers(sample, formula, clear)),
+        gaps=tuple(gaps),
         derivations=tuple(filter(None, derivations)),
         seen_whole=sample.frame.blocks is None,
         lapses=find_lapses(whole, formula, agreement),
@@ -77,7 +82,7 @@ def recheck(sample: Sample, rule: Rule) -> Rule | None:
     if not agreement.checked.any():
         return rule.model_copy(update={"checked": False, "lapses": (), "seen_whole": False})
     lapses = find_lapses(whole, rule.tree, agreement)
-    if _broken(rule, agreement) or any(lapse.misses >= 3 for lapse in lapses):
+    if _broken(rule, agreement) or any(lapse.misses >= SHORTEST_LAPSE for lapse in lapses):
         return None
     verdicts = proved_categories(sample, rule.tree, agreement) if rule.exact else {}
     categories = {

@@ -24,7 +24,6 @@ from sketchfill.engine.formula.tree import (
     Ref,
     Table,
     Text,
-    lift,
     names,
 )
 from sketchfill.engine.precision import as_stored
@@ -125,9 +124,6 @@ class _Python(Printer):
                 return f"col[{quote(name)}]", ATOM
             case Text(value):
                 return f"label({quote(value)})[0]", ATOM
-            case Table(entries):
-                pairs = (f"{self._key(key)}: {self.text(lift(value))}" for key, value in entries)
-                return "{" + ", ".join(pairs) + "}", ATOM
             case Number(value) if abs(value) >= 2**31:
                 return f"({value!r})", ATOM
             case Call() if expr == UNKNOWN:

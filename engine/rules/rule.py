@@ -8,7 +8,7 @@ from sketchfill.engine.arrays import Mask
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.show import show
-from sketchfill.engine.formula.tree import Expr, Formula, Over, Value, windows
+from sketchfill.engine.formula.tree import Expr, Formula, Over, Value, names, windows
 
 EXACT_SHARE = 0.99
 
@@ -79,15 +79,19 @@ class Derivation(Stated, frozen=True):
 
 
 class Gap(BaseModel, frozen=True, extra="forbid"):
-    """No row showed where between these two values a threshold lies."""
+    """Between these two values of an expression, the rows did not show the rule to hold."""
 
     tested: Annotated[str, AfterValidator(lambda text: _readable(f"x = {text}") and text)]
     low: float
     high: float
 
+    @property
+    def expression(self) -> Expr:
+        return parse(f"x = {self.tested}").expr
+
     def holds(self, evaluator: Evaluator) -> Mask:
         """The rows that fall in the gap."""
-        tested = evaluator.value(parse(f"x = {self.tested}").expr)
+        tested = evaluator.value(self.expression)
         return (tested > self.low) & (tested < self.high)
 
 
@@ -125,7 +129,8 @@ class Rule(Stated, frozen=True):
     @property
     def names(self) -> frozenset[str]:
         """Every column that it reads."""
-        return self.tree.names.union(*(derivation.tree.names for derivation in self.derivations))
+        solved = (derivation.tree.names for derivation in self.derivations)
+        return self.tree.names.union(*solved, *(names(gap.expression) for gap in self.gaps))
 
     def gives(self, name: str) -> bool:
         return any(derivation.column == name for derivation in self.derivations)

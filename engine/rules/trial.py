@@ -5,14 +5,14 @@ from typing import Literal
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.arrays import Floats, Ints, Mask, commonest, thinned
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.tree import Formula, Over, Ref, call, windows
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
+from sketchfill.engine.rules.gaps import failing_ends, in_gaps, threshold_gaps
 from sketchfill.engine.rules.rule import EXACT_SHARE
 from sketchfill.engine.rules.sample import MOST_CATEGORIES, SMALL_TABLE, Sample
-from sketchfill.engine.rules.scope import threshold_gaps
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ STATED = Bar(matched=0.75, telling=0.6, loose=False, bits=4)
 SHARP_BITS, BLUNT_SHARE = 3, 0.98
 # The rows on which a formula gives an uncommon value are fewer, so their share is less steady.
 LEEWAY = 0.01
+MOST_EXCUSED = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ def execute(
     """Try the formula on the masked rows, or on these. Its rounding is read off the open ones."""
     whole = evaluator or sample.evaluator()
     index = sample.masked if index is None else index
-    fitted, rows = whole.at(sample.open[:: len(sample.open) // 4000 + 1]), whole.at(index)
+    fitted, rows = whole.at(thinned(sample.open, 4000)), whole.at(index)
     learnt = best_agreement(fitted, formula)
     if learnt.rounding.loose and not bar.loose:
         learnt = compare(fitted, formula, Rounding(learnt.rounding.columns))
@@ -85,8 +86,11 @@ def execute(
     counted = agreement.checked
     # Rows between the two sides of a threshold are never labelled exact, so a few can be excused.
     gaps = [] if bar is STATED else threshold_gaps(fitted, formula, learnt)
-    between = np.any([gap.holds(rows) for gap in gaps], axis=0)
-    if np.mean(between) <= 0.1:
+    if bar is APPROXIMATE:
+        # No case was found for an end of a range where it fails, but it may be exact in the rest.
+        gaps += failing_ends(fitted, formula, learnt)
+    between = in_gaps(gaps, rows)
+    if np.mean(between) <= MOST_EXCUSED:
         counted = counted & ~between
     checks = _checks(sample, rows, formula, agreement, counted, bar)
     return Trial(formula, index, agreement, counted, checks)
@@ -110,8 +114,7 @@ def _checks(
         return counted & ~close_match(guess, expected, agreement.allowed) & ~np.isnan(guess)
 
     known = sample.known(formula.column)
-    values, counts = np.unique(known, return_counts=True)
-    usual = np.full(len(expected), values[counts.argmax()])
+    usual = np.full(len(expected), commonest(known)[0])
     uncommon = beyond(usual)
     ventured = counted & ~close_match(usual, agreement.computed, agreement.allowed)
     overs = dict.fromkeys([Over(), *(node.over for node in windows(formula.expr))])
@@ -119,7 +122,7 @@ def _checks(
         [beyond(rows.value(call("lag", Ref(formula.column), over=over))) for over in overs], axis=0
     )
     bits = _surprise(sample, formula.column, agreement)
-    varied = len(values) > MOST_CATEGORIES or len(known) < SMALL_TABLE
+    varied = len(sample.distinct[formula.column]) > MOST_CATEGORIES or len(known) < SMALL_TABLE
     sharp = bar is STATED or (varied and uncommon.any() and bits[uncommon].mean() >= SHARP_BITS)
     least = bar.matched if sharp else max(bar.matched, BLUNT_SHARE)
     earned = np.where(counted, bits * (hit & uncommon), np.nan)

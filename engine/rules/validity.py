@@ -52,7 +52,7 @@ def _is_text(expr: Expr, columns: Mapping[str, Column]) -> bool:
 def _reads_itself(expr: Expr, subject: Ref) -> bool:
     if not isinstance(expr, Call):
         return expr == subject
-    keys = (*expr.over.by, *expr.over.order) if expr.over else ()
+    keys = expr.over.keys if expr.over else ()
     elsewhere = expr.function == "others_sum" or (
         expr.function == "lag" and show(expr.args[-1]) != "0"
     )

@@ -1,37 +1,14 @@
-"""The rows that break a rule, and the fills that are in doubt because of them."""
+"""The fills that are in doubt because their row, or one beside it, breaks a rule."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.arrays import Mask
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator, reaches
-from sketchfill.engine.frame import Frame
 from sketchfill.engine.rules.agreement import compare
 from sketchfill.engine.rules.chain import Chain, Doubt
 from sketchfill.engine.rules.rule import Rule
-
-
-@dataclass(frozen=True, eq=False)
-class Violation:
-    rule: Rule
-    rows: Ints
-    """Positions in the table."""
-    observed: Floats
-    computed: Floats
-
-
-def violations(frame: Frame, rules: Iterable[Rule]) -> list[Violation]:
-    """For each rule that some rows break, those rows."""
-    evaluator, found = Evaluator(frame), []
-    for rule in rules:
-        if rule.names <= frame.values.keys():
-            agreement = compare(evaluator, rule.tree, rule.rounding)
-            if (missed := agreement.missed).any():
-                observed, computed = agreement.expected[missed], agreement.computed[missed]
-                found.append(Violation(rule, frame.rows[missed], observed, computed))
-    return found
 
 
 def doubt_broken_rows(chain: Chain, rules: Sequence[Rule]) -> None:

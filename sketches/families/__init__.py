@@ -25,7 +25,7 @@ from sketchfill.sketches.search.study import Study
 Family = Callable[[Study], Iterator[Expr | Formula]]
 
 ROUNDS: tuple[tuple[Family, ...], ...] = (
-    (sums, times, curves, products),
+    (times, sums, curves, products),
     (bands, groups, lags, lookups, ranks),
     (mixed_forms, ratios, known_shapes, rolling_windows, known_series),
     (cases_by_kind, cases, accumulated, on_windows, turned_round, lookups_by_amount),

@@ -5,6 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
+from sketchfill.engine.arrays import commonest
 from sketchfill.engine.formula.tree import Call, Expr, Formula, Over, Ref, call, windows
 from sketchfill.sketches.search.alike import Constant, constants
 from sketchfill.sketches.search.bank import bank_of, crossed, joined
@@ -56,10 +57,9 @@ def _picks(study: Study, x: Expr, over: Over) -> Iterator[Call]:
         if (there := study.y == neutral).sum() < 2:
             continue
         for name in study.usable(study.survey.keys):
-            values, counts = np.unique(study.rows.value(Ref(name))[there], return_counts=True)
-            value = float(values[counts.argmax()])
+            value, count = commonest(study.rows.value(Ref(name))[there])
             everywhere = (study.rows.value(Ref(name)) == value).sum()
-            if counts.max() >= max(0.5 * there.sum(), 0.9 * everywhere) and np.isfinite(value):
+            if count >= max(0.5 * there.sum(), 0.9 * everywhere) and np.isfinite(value):
                 test = call("equal", Ref(name), study.survey.literal(value))
                 yield call("group_pick", x, test, over=over)
                 break

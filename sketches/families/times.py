@@ -5,13 +5,14 @@ from itertools import permutations
 
 import numpy as np
 
+from sketchfill.engine.encoding import DAY
 from sketchfill.engine.formula.tree import Expr, Ref, call
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.sparse import choose, settle
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terms import MOST_TIMES, plain_terms, time_pairs
 
-DAY, DAY_MINUTES, MOST_CLOCKS = 86_400, 1440, 8
+DAY_MINUTES, MOST_CLOCKS = 1440, 8
 
 
 def times(study: Study) -> Iterator[Expr]:

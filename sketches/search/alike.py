@@ -7,7 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 
-from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.arrays import Floats, Ints, commonest, thinned
 from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.tree import Expr, Ref, call, names
 from sketchfill.sketches.search.memory import remembered
@@ -99,7 +99,7 @@ def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
     order = np.argsort(group, kind="stable")
     ordered = group[order]
     same = np.flatnonzero((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0))
-    chosen = same[:: len(same) // MOST_PAIRS + 1]
+    chosen = thinned(same, MOST_PAIRS)
     return order[chosen], order[chosen + 1], len(group) - len(same)
 
 
@@ -113,8 +113,7 @@ def constants(study: Study, plain: bool = False) -> list[Constant]:
     noise = np.array([study.rows.error(quantity, rounding) for quantity in quantities])
     noise = noise * 1.5 + 1e-9 * np.abs(values)
     noise[0] = 0
-    usual, counts = np.unique(study.y, return_counts=True)
-    uncommon = study.y != usual[counts.argmax()]
+    uncommon = study.y != commonest(study.y)[0]
 
     def compared(first: Ints, second: Ints) -> tuple[Floats, Floats, Floats]:
         telling = uncommon[first] | uncommon[second]

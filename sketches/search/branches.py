@@ -5,8 +5,8 @@ from itertools import combinations
 
 import numpy as np
 
-from sketchfill.engine.arrays import Ints, Mask
-from sketchfill.engine.formula.tree import Expr, Number, Text, call, names, windows
+from sketchfill.engine.arrays import Ints, Mask, commonest
+from sketchfill.engine.formula.tree import Expr, Number, Text, call, calls, names, windows
 from sketchfill.engine.rules.simplest import simplest
 from sketchfill.sketches.search.bank import Bank, bank_of, joined
 from sketchfill.sketches.search.sparse import Fit, choose, grown, settle
@@ -42,8 +42,9 @@ def cover(study: Study, known: Sequence[Expr], thorough: bool) -> list[Expr]:
             break
         thorough = thorough and not (constant(best) and branches and not computed)
         branches.append(best)
-        left &= ~_hits(study, best)
-    return _merged(study, _needed(study, branches))
+        # A row that lacks one of the branch's inputs is no evidence of another branch.
+        left &= ~_hits(study, best) & np.isfinite(study.rows.value(best))
+    return _needed(study, _merged(study, _needed(study, branches)))
 
 
 def constant_branches(study: Study) -> list[Expr]:
@@ -67,8 +68,7 @@ def _proposals(
     study: Study, left: Mask, known: Sequence[Expr], computed: Sequence[Expr], thorough: bool
 ) -> Iterator[Expr]:
     yield from known
-    values, counts = np.unique(study.y[left], return_counts=True)
-    yield study.survey.literal(float(values[counts.argmax()]))
+    yield study.survey.literal(commonest(study.y[left])[0])
     spent = len(computed) >= MOST_FORMULAS or study.allowance.fits <= 0
     if not study.numeric or spent or left.sum() < 2 * FEWEST_ROWS:
         return
@@ -161,7 +161,9 @@ def _common_ratio(study: Study, bank: Bank) -> Iterator[Expr]:
 
 def _needed(study: Study, branches: list[Expr]) -> list[Expr]:
     """Without the branches whose rows the others give too. Constants go first."""
-    for branch in sorted(branches, key=lambda branch: not constant(branch)):
+    for branch in sorted(
+        branches, key=lambda branch: (not constant(branch), bool(calls(branch, "max", "min")))
+    ):
         others = [other for other in branches if other != branch]
         if (_hits(study, branch) & ~hit_matrix(study, others).any(axis=0)).sum() < FEWEST_ROWS:
             branches = others

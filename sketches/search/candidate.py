@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchfill.engine.arrays import Ints
+from sketchfill.engine.arrays import Ints, thinned
 from sketchfill.engine.formula.evaluate import Rounding, reaches
 from sketchfill.engine.formula.solve import solutions
 from sketchfill.engine.formula.tree import (
@@ -110,7 +110,7 @@ def judged(
 ) -> Candidate | None:
     """The candidate, unless it would neither fill nor account for any of the wanted holes."""
     ways = [Formula(study.name, expr) for expr in solutions(formula, study.name)]
-    holes = study.whole.at(wanted[:: len(wanted) // 500 + 1])
+    holes = study.whole.at(thinned(wanted, 500))
     fills = any(np.isfinite(holes.value(way.expr)).any() for way in ways)
     explains = any(blank.any() for blank, _ in undefined(holes, formula, study.name))
     if ways and len(wanted) and not (fills or explains):

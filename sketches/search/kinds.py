@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from sketchfill.engine.arrays import Mask
-from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, names, windows
+from sketchfill.engine.formula.tree import EMPTY, Expr, Formula, Ref, call, names, one_of, windows
 from sketchfill.sketches.search.bank import bank_of
 from sketchfill.sketches.search.branches import constant, cover, fitted, rescaled
 from sketchfill.sketches.search.mending import mended
@@ -54,8 +54,7 @@ def by_kind(
     expr, *others = sorted(branches, key=lambda branch: branch != EMPTY)
     for branch in reversed(others):
         listed = sorted(branches[branch], key=repr)
-        test = call("equal" if len(listed) == 1 else "among", Ref(name), *listed)
-        expr = call("where", test, branch, expr)
+        expr = call("where", one_of(Ref(name), listed), branch, expr)
     yield expr
 
 

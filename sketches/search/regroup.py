@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.arrays import Ints, Mask, thinned
 from sketchfill.engine.formula.evaluate import reaches
 from sketchfill.engine.formula.tree import Call, Expr, Over, Ref, call, calls, rewrite, windows
 from sketchfill.sketches.search.study import Study
@@ -63,7 +63,7 @@ def kept_apart(study: Study, expr: Expr, hit: Ints) -> Expr:
     """
     if (over := _only_over(expr)) is None or "group" in reaches(expr):
         return expr
-    everywhere = np.arange(len(study.whole.frame))[:: len(study.whole.frame) // 20_000 + 1]
+    everywhere = thinned(study.whole.places, 20_000)
     telling = hit[study.whole.frame[study.name][hit] != 0]
     for key in (key for key in _keys(study, over) if isinstance(key, Ref)):
         rare = 0 < _changes(study, over, key, everywhere).mean() < 0.05

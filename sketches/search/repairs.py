@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sketchfill.engine.arrays import Ints
+from sketchfill.engine.arrays import Ints, commonest
 from sketchfill.engine.formula.tree import (
     Expr,
     Ref,
@@ -32,6 +32,7 @@ def repairs(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Expr]
         return
     yield from _wrapped(study, expr, missed)
     yield from _forgotten(study, expr, hit, missed)
+    yield from _limits(study, expr, missed)
     yield from _forgotten_factors(study, expr, missed)
     if calls(expr, "where"):
         return
@@ -56,6 +57,16 @@ def _forgotten(study: Study, expr: Expr, hit: Ints, missed: Ints) -> Iterator[Ex
         if cured[minus, place] >= 2:
             sign = -1 if minus else 1
             yield weighted_sum([expr, terms[place]], [-sign * float(usual[place]), 1, sign])
+
+
+def _limits(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:
+    """A cap or a floor that few rows reach."""
+    rows = study.whole.at(missed)
+    y, computed = rows.value(study.target), rows.value(expr)
+    for function, beyond in (("min", computed > y), ("max", computed < y)):
+        limit, count = commonest(y[beyond])
+        if count >= max(2, 0.6 * beyond.sum()):
+            yield call(function, expr, limit)
 
 
 def _forgotten_factors(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:
@@ -91,13 +102,13 @@ def _wrapped(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:
 
 
 def _further_terms(study: Study, expr: Expr) -> Iterator[Expr]:
-    """Terms that are zero in most rows, such as a discount, or a floor that few rows reach."""
+    """Terms that are zero in most rows, such as a discount."""
 
     bank = bank_of(study.probe, [*plain_terms(study), *zero_terms(study), *_coded(study)])
     bank = joined(bank, crossed("multiply", bank_of(study.probe, [expr]), bank))
     fit = choose(study, bank, 4, target=study.target - expr)
     # These have to explain nearly all of the misses, or they are a patch.
-    for variant in (*settle(study, fit, beside=expr), call("max", expr, 0)):
+    for variant in settle(study, fit, beside=expr):
         if study.hits(variant).mean() >= 0.85:
             yield variant
 

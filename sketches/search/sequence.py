@@ -33,9 +33,7 @@ def sequences(study: Study) -> list[Over]:
     if study.name not in columns:
         return []
     usable = np.array([name in study.inputs or name == study.name for name in columns])
-    others = [
-        t for t in others if all(names(k) <= study.inputs for k in (*t.over.by, *t.over.order))
-    ]
+    others = [t for t in others if all(names(k) <= study.inputs for k in t.over.keys)]
     tie = {t: t.strength[columns.index(study.name), usable].max() for t in (plain, *others)}
     better = [t for t in others if tie[t] > TIED and 1 - tie[t] < 0.65 * (1 - tie[plain])]
     chosen = sorted(
@@ -87,7 +85,7 @@ def _ties(survey: Survey, over: Over, index: Ints) -> Ties:
         change = values[:, 0] - values[:, side]
         typical = np.abs(np.nan_to_num(change)).mean(axis=1, keepdims=True)
         strengths.append(_partial(here, np.tanh(change / (2 * typical + 1e-300)), here))
-    keys = {name for key in (*over.by, *over.order) for name in names(key)}
+    keys = {name for key in over.keys for name in names(key)}
     free = np.array([name not in keys for name in survey.ranks], dtype=bool)
     moves, anyhow = _mean_gap(here, ranks[:, 1]), _mean_gap(here, np.roll(here, 1, axis=1))
     smoothness = np.nansum(np.log((anyhow + 0.02) / (moves + 0.02)) * (moves > 0) * free)

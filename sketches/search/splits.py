@@ -1,5 +1,6 @@
 """Learn the conditions that send each row to a branch that gives it."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
@@ -8,7 +9,18 @@ import numpy as np
 import pandas as pd
 
 from sketchfill.engine.arrays import Floats, Ints, Mask
-from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Number, Over, Ref, call, names, size
+from sketchfill.engine.formula.tree import (
+    EMPTY,
+    Call,
+    Expr,
+    Number,
+    Over,
+    Ref,
+    call,
+    names,
+    one_of,
+    size,
+)
 from sketchfill.engine.rules.simplest import simplest
 from sketchfill.sketches.search.branches import hit_matrix
 from sketchfill.sketches.search.study import Study
@@ -39,13 +51,7 @@ class _Splitter:
         self.values = np.array([study.rows.value(e) for e in self.ordered]).reshape(
             -1, hits.shape[1]
         )
-        # Of two columns that cut alike, the coarser is the likelier cause: a year, not a row's key.
-        fineness = [
-            np.log2(max(map(study.survey.count, names(e)), default=2**40)) for e in self.ordered
-        ]
-        self.cost = (
-            np.array([12 * (size(m) > 2) + size(m) for m in self.ordered]) + np.array(fineness) / 2
-        )
+        self.price = np.array([_price(study, measure) for measure in self.ordered])
         labels = [
             n for n in study.usable(study.survey.labels) if study.survey.count(n) <= MOST_CLASSES
         ]
@@ -87,10 +93,10 @@ class _Splitter:
         """The best measure is found on some rows of each class, and its threshold on all."""
         place = pd.Series(classes).groupby(classes).cumcount().to_numpy()
         few = np.argsort(place, kind="stable")[:MOST_ROWS_SCORED]
-        gains = _cut_gains(self.values[:, index[few]], marks[few])[0].max(axis=1) - self.cost / 2
+        gains = _cut_gains(self.values[:, index[few]], marks[few])[0].max(axis=1) - self.price
         finalists = np.argsort(-gains, kind="stable")[:3]
         cuts, ordered = _cut_gains(self.values[finalists][:, index], marks)
-        cuts -= self.cost[finalists, None] / 2
+        cuts -= self.price[finalists, None] - self.price[finalists].min()
         which, cut = np.unravel_index(cuts.argmax(), cuts.shape)
         low, high = map(float, ordered[which, cut : cut + 2])
         if not np.isfinite(cuts[which, cut]):
@@ -125,7 +131,7 @@ class _Splitter:
                 inside, total = counts[chosen].sum(axis=0), counts.sum(axis=0)
                 gain = _disorder(total) - _disorder(inside) - _disorder(total - inside)
                 listed = sorted(map(self.study.survey.literal, kinds[chosen].tolist()), key=repr)
-                test = call("equal" if len(listed) == 1 else "among", Ref(name), *listed)
+                test = one_of(Ref(name), listed)
                 yield float(gain) - 1.5 * (len(listed) - 1), test
 
 
@@ -147,6 +153,15 @@ def _measures(study: Study, branches: Sequence[Expr]) -> Iterator[Expr]:
     if len(computed) > 1 and study.whole.frame.blocks is None:
         # A rule can change partway through a table that has no dates.
         yield call("row_number", over=Over())
+
+
+def _price(study: Study, measure: Expr) -> float:
+    """The bits that a measure has to save beyond another to be preferred to it.
+
+    Of two columns that cut alike the coarser is the likelier cause: an age, not a birth date.
+    """
+    values = max(map(study.survey.count, names(measure)), default=2**20)
+    return 6 * (size(measure) > 2) + size(measure) / 2 + 1.5 * math.log2(values)
 
 
 def _cut_gains(values: Floats, marks: Ints) -> tuple[Floats, Floats]:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints, Mask
+from sketchfill.engine.arrays import Floats, Ints, Mask, commonest
 from sketchfill.engine.columns import Column, Kind
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Expr, Ref, substitute
@@ -107,8 +107,7 @@ class Study:
     def _uncommon(self) -> Mask:
         """Which of the pool's rows differ from the column's commonest value."""
         y = self.whole.frame[self.name][self.pool]
-        values, counts = np.unique(y[:500], return_counts=True)
-        return np.asarray(y != values[counts.argmax()]) if len(y) else y > 0
+        return np.asarray(y != commonest(y[:500])[0])
 
     @cached_property
     def index(self) -> Ints:

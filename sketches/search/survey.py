@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 
-from sketchfill.engine.arrays import Floats, Ints
+from sketchfill.engine.arrays import Floats, Ints, thinned
 from sketchfill.engine.columns import Kind
+from sketchfill.engine.encoding import DAY
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Call, Expr, Over, Ref, call, lift
 from sketchfill.engine.rules.sample import Sample
@@ -103,11 +104,6 @@ class Survey:
         return name not in self.numbers or self.whole(name)
 
     @cached_property
-    def blankness(self) -> dict[str, float]:
-        frame = self.sample.frame
-        return {name: float(frame.holes(name).mean()) for name in frame.columns}
-
-    @cached_property
     def orders(self) -> list[Over]:
         return candidate_orders(self)
 
@@ -117,7 +113,7 @@ class Survey:
         ranks = {}
         for name in [*self.numbers, *self.times]:
             known, values = self.sample.known(name), self.sample.frame[name]
-            place = np.searchsorted(known[:: len(known) // 4096 + 1], values)
+            place = np.searchsorted(thinned(known, 4096), values)
             ranks[name] = np.where(
                 np.isfinite(values), 2 * place / place.max(initial=1) - 1, np.nan
             )
@@ -129,7 +125,7 @@ class Survey:
 
     def parts(self, time: str) -> list[Call]:
         """The calendar and clock parts that a time has."""
-        dated = (self.sample.distinct[time][:100] % 86400 == 0).all()
+        dated = (self.sample.distinct[time][:100] % DAY == 0).all()
         return [call(part, self.local(time)) for part in DATE_PARTS + CLOCK_PARTS * (not dated)]
 
     def literal(self, value: float) -> Expr:

@@ -6,6 +6,7 @@ import numpy as np
 
 from sketchfill.engine.formula.tree import Expr, Ref, call, children
 from sketchfill.sketches.search.bank import Bank, bank_of, joined, paired
+from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.study import Study
 
 # A column that is blank this often may be blank where it means zero.
@@ -20,10 +21,16 @@ def plain_terms(study: Study) -> list[Expr]:
     return [Ref(name) for name in (*times, *numbers) if name not in study.survey.codes]
 
 
+@remembered
+def often_blank(study: Study) -> list[str]:
+    """The numbers that are blank in many rows that have the target, perhaps meaning zero."""
+    blank = {name: study.whole.frame[name][study.index] for name in study.numbers}
+    return [name for name in blank if np.isnan(blank[name]).sum() > OFTEN_BLANK * len(study.index)]
+
+
 def zero_terms(study: Study) -> list[Expr]:
     """Blanks as zeros, for columns such as debit and credit."""
-    blank = [name for name in study.numbers if study.survey.blankness[name] >= OFTEN_BLANK]
-    return [call("coalesce", Ref(name), 0) for name in blank]
+    return [call("coalesce", Ref(name), 0) for name in often_blank(study)]
 
 
 def with_zeros(study: Study, terms: list[Expr]) -> list[Expr]:

@@ -16,6 +16,7 @@ RAW = np.random.default_rng(0).lognormal(3, 2, 400)
         (np.diff((RAW + 1e5).round(2)), 2, None, False),
         ((RAW % 100).round(2).astype("float32").astype(float), 2, None, True),
         (RAW.astype("float32").astype(float), None, None, True),
+        (np.array([float(f"{value:.15g}") for value in RAW.astype("float32")]), None, None, True),
         (np.array([float(f"{value:.6g}") for value in RAW + 1]), 5, 6, False),
     ],
 )

@@ -37,6 +37,8 @@ WITHIN_A_ROW = {
     "power law": lambda t: 3.2 * t.usage**0.75 / t.hours,
     "logarithm": lambda t: 10 * np.log(1 + t.usage),
     "exponential": lambda t: 50 * np.exp(0.07 * t.qty),
+    "declining balance": lambda t: 20 * t.usage * 0.92**t.qty,
+    "rare cap": lambda t: (0.07 * t.usage).clip(upper=85),
     "line total": lambda t: t.qty * t.price * (1 - t.discount) + t.fee,
     "taxed line": lambda t: (t.qty * t.price * (1 - t.discount) + t.fee) * 1.2,
     "share of two": lambda t: 100 * t.price / (t.price + t.fee),

@@ -187,3 +187,25 @@ def test_a_pattern_among_codes_does_not_fill_rows_from_another_source(table):
     y = sketchfill.fill(table, ["y"]).data.y
     assert y[:700].notna().all()
     assert y[700:].isna().all()
+
+
+def test_a_key_whose_rows_break_the_rule_is_not_filled_as_exact(tables, restores):
+    table = tables(np.random.default_rng(0), 4000)[["price"]]
+    table["customer"] = "c" + (table.index % 201).astype(str)
+    table["y"] = (0.19 * table.price * (table.customer != "c7")).round(2)
+    assert restores(table, hidden=table.index % 5 == 0)[1] > 0.98
+
+
+def test_a_lost_amount_is_not_taken_for_zero(table, restores):
+    paid = table.tier == "basic"
+    ledger = pd.DataFrame({"debit": table.price.where(paid), "credit": table.fee.where(~paid)})
+    ledger["y"] = (ledger.credit.fillna(0) - ledger.debit.fillna(0)).cumsum().round(2)
+    ledger.loc[790, ["debit", "credit"]] = np.nan
+    assert restores(ledger, hidden=ledger.index >= 780)[1] == 0.5
+
+
+def test_an_age_is_counted_in_birthdays(table, restores):
+    table["born"] = pd.Timestamp("1960-01-01") + pd.to_timedelta(table.usage * 11, unit="D")
+    early = table.day.dt.strftime("%m%d") < table.born.dt.strftime("%m%d")
+    table["y"] = (table.day.dt.year - table.born.dt.year - early) * 1.0
+    assert restores(table) == (1, 1, ["y = years_between(born, day)"])
