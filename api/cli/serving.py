@@ -49,6 +49,7 @@ def _defaults(arguments: Namespace) -> dict[str, Any]:
     settings = read_options(arguments, Settings).model_dump(mode="json")
     for name in ("history", "meta_sketch"):
         settings[name] = settings[name] and _absolute(settings[name])
+    settings["catalogue"] = [*map(_absolute, settings["catalogue"])]
     paths = {name: getattr(arguments, name) for name in ("source", "output", "plan")}
     return {
         **{name: _absolute(path) for name, path in paths.items() if path},

@@ -6,6 +6,7 @@ from pydantic import BaseModel, Field, PositiveInt
 from sketchfill import Settings
 from sketchfill.cli.options import add_options, read_options
 from sketchfill.cli.parser import parser
+from sketchfill.cli.serving import _defaults
 
 
 class Novel(BaseModel):
@@ -32,3 +33,11 @@ def test_no_option_gives_the_default_settings():
 
 def test_every_setting_is_described():
     assert not [name for name, field in Settings.model_fields.items() if not field.description]
+
+
+def test_a_deployment_gets_absolute_paths(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    line = "serve in.csv --catalogue own.toml --history past.csv --meta-sketch steps.txt"
+    settings = _defaults(parser().parse_args(line.split()))["settings"]
+    paths = [*settings["catalogue"], settings["history"], settings["meta_sketch"]]
+    assert paths == [str(tmp_path / name) for name in ("own.toml", "past.csv", "steps.txt")]
