@@ -18,6 +18,7 @@ from sketchfill.engine.rules.lapses import WITNESS_STRIDE, witnessed
 from sketchfill.engine.rules.outcomes import Outcome, derived, not_derived, open_holes
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.violations import doubt_broken_rows
+from sketchfill.engine.tables.source import is_hole
 
 NO_FORMULA = "no formula is known for it"
 
@@ -63,18 +64,21 @@ def fill_chunk(
     ]
 
 
+def holes_and_witnesses(table: pa.Table, rows: Ints, names: Iterable[str]) -> Ints:
+    """The places of all the rows that rules within a row need."""
+    wanted: Mask = rows % WITNESS_STRIDE == 0
+    for name in names:
+        wanted |= is_hole(table[name])
+    return np.flatnonzero(wanted)
+
+
 def _frame(table: pa.Table, plan: Plan, names: Sequence[str], rows: Ints) -> Frame:
     """Only the rows with holes and the witnesses, unless something looks along the rows."""
     needed = {n: plan.columns[n] for n in needed_columns(plan, names) if n in plan.columns}
-    if not (plan.estimators.across_rows or any(rule.across_rows for rule in plan.rules)):
-        wanted: Mask = rows % WITNESS_STRIDE == 0
-        for name in names:
-            wanted |= np.asarray(table[name].is_null(nan_is_null=True))
-        index = np.flatnonzero(wanted)
-        table, rows = (
-            table.select([*needed.keys() & {*table.column_names}]).take(index),
-            rows[index],
-        )
+    if not plan.across_rows:
+        index = holes_and_witnesses(table, rows, names)
+        table = table.select([*needed.keys() & {*table.column_names}])
+        table, rows = table.take(index), rows[index]
     frame = Frame.of(table, needed, rows)
     spoken = (pair for rule in plan.rules for pair in texts(rule.expression).items())
     return replace(frame, labels={**frame.labels, **dict(spoken)})

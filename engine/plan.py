@@ -1,6 +1,7 @@
 """Everything that was learnt about a table, as one value that can be saved and replayed."""
 
 import json
+from collections.abc import Iterable
 from hashlib import sha256
 from os import PathLike
 from typing import Literal, Self
@@ -8,7 +9,7 @@ from typing import Literal, Self
 from pydantic import BaseModel, ValidationError, model_validator
 
 from sketchfill.engine.columns import Column
-from sketchfill.engine.errors import InputError
+from sketchfill.engine.errors import InputError, first_fault
 from sketchfill.engine.estimators import Estimators
 from sketchfill.engine.plan_file import FORMAT, Document, plan_files, read_document, write_document
 from sketchfill.engine.rules.rule import Rule
@@ -19,6 +20,11 @@ def fingerprint(rule: Rule) -> str:
     """What an approval is bound to: every formula by which the rule can fill a cell."""
     formulas = sorted({rule.formula, *(each.formula for each in rule.derivations)})
     return sha256("\n".join(formulas).encode()).hexdigest()[:16]
+
+
+def derivable(rules: Iterable[Rule]) -> set[str]:
+    """The columns that these rules have been solved for."""
+    return {derivation.column for rule in rules for derivation in rule.derivations}
 
 
 class Approval(BaseModel, frozen=True, extra="forbid"):
@@ -63,10 +69,18 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
 
     @model_validator(mode="after")
     def _reads_only_its_columns(self) -> Self:
-        read = self.estimators.inputs.union(*(rule.names for rule in self.rules))
-        if strange := read - self.columns.keys():
+        if strange := self.inputs - self.columns.keys():
             raise ValueError(f"it reads the column {min(strange)!r}, which it does not list")
         return self
+
+    @property
+    def inputs(self) -> set[str]:
+        """The columns that its rules and estimators read."""
+        return self.estimators.inputs.union(*(rule.names for rule in self.rules))
+
+    @property
+    def across_rows(self) -> bool:
+        return self.estimators.across_rows or any(rule.across_rows for rule in self.rules)
 
     @property
     def reviewed(self) -> bool:
@@ -109,12 +123,9 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
         try:
             plan = cls.model_validate_json(json.dumps(document))
         except ValidationError as error:
-            fault = error.errors()[0]
-            where = ".".join(map(str, fault["loc"]))
-            what = fault["msg"].removeprefix("Value error, ")
-            raise InputError(
-                f"The plan {path} is broken{f' at {where}' if where else ''}: {what}"
-            ) from None
+            where, what = first_fault(error)
+            at = f" at {where}" if where else ""
+            raise InputError(f"The plan {path} is broken{at}: {what}") from None
         if plan.estimators.regressors and checksum != plan._checksum():
             raise InputError(f"The plan {path} is broken: its fitted estimators have been changed.")
         return plan

@@ -25,7 +25,8 @@ class Example:
 
     def __str__(self) -> str:
         inputs = ", ".join(f"{name} = {value}" for name, value in self.inputs.items())
-        return f"row {self.row}: {self.column} = {self.value}" + (f" where {inputs}" * bool(inputs))
+        fill = f"row {self.row}: {self.column} = {self.value}"
+        return f"{fill} where {inputs}" if inputs else fill
 
 
 @dataclass(frozen=True)

@@ -177,7 +177,7 @@ def summarize(
 def _beside(old: Rule, new: Rule | None) -> str | None:
     if new is None:
         return None
-    return new.brief + " (only approximately)" * (old.exact and not new.exact)
+    return f"{new.brief} (only approximately)" if old.exact and not new.exact else new.brief
 
 
 def _status(rule: Rule, revision: Revision) -> Status:

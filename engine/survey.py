@@ -66,7 +66,7 @@ def survey(source: Source, settings: Settings, saved: Plan | None = None) -> Sur
     drawn = draw(source)
     columns = profile(drawn.table, settings.tolerance)
     if saved:
-        read = saved.estimators.inputs.union(*(rule.names for rule in saved.rules))
+        read = saved.inputs
         for name in columns.keys() & saved.columns.keys():
             empty = bool(is_hole(drawn.table[name]).all())
             columns[name] = _merged(saved.columns[name], columns[name], empty, name in read)

@@ -18,7 +18,6 @@ from sketchfill.engine.tables.dataset import Dataset
 from sketchfill.engine.tables.destination import Destination
 from sketchfill.engine.tables.job import Job, Patched, Written, fingerprint
 from sketchfill.engine.tables.overlay import check_marks
-from sketchfill.engine.tables.place import Place
 from sketchfill.engine.tables.slices import Slice
 from sketchfill.engine.tables.staging import explained, staging
 from sketchfill.engine.tables.tally import Tally, empty_columns, left_empty, total, with_fills
@@ -42,10 +41,6 @@ class Staged:
     job: Job
     tallies: tuple[Tally, ...]
     checks: dict[str, bool]
-
-    @property
-    def cells(self) -> Place:
-        return self.job.stage.cells
 
     def publish(self, side_files: Mapping[str, str | bytes]) -> None:
         publish(Sealed(self.job), side_files)

@@ -15,6 +15,7 @@ from sketchfill.engine.rules.sample import mask
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.survey import Survey, survey
 from sketchfill.engine.tables.memory import fill_in_memory, in_memory
+from sketchfill.engine.tables.source import blanked
 from sketchfill.sketches.model.consultation import Consultation
 from sketchfill.sketches.planning import seek
 
@@ -26,7 +27,7 @@ MODEL_ALONE = {"proposer": "model", "formulas": (), "estimate": "never"}
 def contest(looked: Survey, hidden: Hidden, model: Consultation) -> list[Score]:
     """Each method starts from the table without those cells, and knows nothing else."""
     column, settings = looked.frame.columns[hidden.column], model.settings
-    table, scores = hidden.from_table(looked.cells), []
+    table, scores = blanked(looked.cells, hidden.column, hidden.index), []
     only = {"columns": (column.name,), "all_columns": False, "mark": False, "history": None}
     first = {"model": MODEL_ALONE} if settings.asks_model else {"sketchfill": {}}
     for method, changes in (first | {"CLR": PLAIN_CLR, "mean": None}).items():

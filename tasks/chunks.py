@@ -5,7 +5,7 @@ and a later run can see them.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
@@ -17,7 +17,7 @@ from sketchfill.engine.tables.slices import Slice
 from sketchfill.expectations.output import validate_output
 
 Value = TypeVar("Value", covariant=True)
-DELAYS = [0.0, 1.0]
+RETRIED: dict[str, Any] = {"cache_policy": NO_CACHE, "retries": 2, "retry_delay_seconds": [0, 1]}
 
 
 class Sealed(Generic[Value]):
@@ -27,22 +27,22 @@ class Sealed(Generic[Value]):
         self.value = value
 
 
-@task(name="arrange", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
+@task(name="arrange", **RETRIED)
 def arrange(job: Sealed[Job], sweep: int) -> Sealed[list[Slice]]:
     return Sealed(job.value.arrange(sweep))
 
 
-@task(name="fill chunk", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
+@task(name="fill chunk", **RETRIED)
 def fill_chunk(job: Sealed[Job], chunk: Sealed[Stretch | Slice]) -> Patched:
     return job.value.fill(chunk.value)
 
 
-@task(name="write", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
+@task(name="write", **RETRIED)
 def write(job: Sealed[Job], parts: Sealed[Sequence[Part]], filled: Sequence[str]) -> list[Written]:
     return [job.value.write(part, filled) for part in parts.value]
 
 
-@task(name="record cells", cache_policy=NO_CACHE, retries=len(DELAYS), retry_delay_seconds=DELAYS)
+@task(name="record cells", **RETRIED)
 def record_cells(job: Sealed[Job], names: Sequence[str]) -> None:
     job.value.record(names)
 

@@ -2,7 +2,7 @@
 
 import sys
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction, Namespace
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from types import UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -15,17 +15,15 @@ from sketchfill.engine.settings.reading import Model, validated
 PLACEHOLDERS = {int: "N", float: "X"}
 
 
-def add_options(
-    parser: ArgumentParser, model: type[BaseModel], without: Collection[type[BaseModel]] = ()
-) -> None:
-    """One group of options for each model that this one is made of, but those `without`."""
+def add_options(parser: ArgumentParser, model: type[BaseModel]) -> None:
+    """One group of options for each model that this one is made of."""
     seen: set[str] = set()
     for part in reversed(model.__mro__):
         if not issubclass(part, BaseModel) or part is BaseModel:
             continue
         names = [name for name in part.model_fields if name not in seen]
         seen.update(names)
-        if not names or part in without:
+        if not names:
             continue
         title = (part.__doc__ or sys.modules[part.__module__].__doc__ or "").partition("\n")[0]
         group = parser.add_argument_group(title.rstrip("."))

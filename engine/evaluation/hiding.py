@@ -7,7 +7,6 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.columns import Kind
@@ -36,11 +35,6 @@ class Hidden:
         column, others = frame.columns[self.column], np.delete(frame[self.column], self.index)
         mean = np.nan if column.kind is Kind.LABEL else others[np.isfinite(others)].mean()
         return column.precision.round(np.full(len(self.index), mean))
-
-    def from_table(self, table: pa.Table) -> pa.Table:
-        rows = np.arange(len(table))
-        kept = table[self.column].take(pa.array(rows, mask=np.isin(rows, self.index)))
-        return table.set_column(table.column_names.index(self.column), self.column, kept)
 
 
 def hide(frame: Frame, hiding: Hiding, settings: Settings) -> Iterator[Hidden]:

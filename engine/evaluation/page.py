@@ -1,17 +1,15 @@
 """An evaluation as a page with a plot, and as Markdown."""
 
-from importlib.resources import files
 from pathlib import Path
-
-from jinja2 import Environment, StrictUndefined
 
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.evaluation.scores import HEADINGS, OVERALL, Evaluation
 from sketchfill.engine.markdown import markdown_table
+from sketchfill.engine.pages import page
 from sketchfill.engine.tables.dataset import Dataset
 from sketchfill.engine.tables.destination import check_writable
 from sketchfill.engine.tables.place import Place
-from sketchfill.engine.wording import code_span, printable
+from sketchfill.engine.wording import code_span
 
 
 def page_place(location: str, dataset: Dataset) -> Place:
@@ -27,11 +25,8 @@ def page_place(location: str, dataset: Dataset) -> Place:
 
 
 def evaluation_page(evaluation: Evaluation) -> str:
-    environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["printable"] = printable
-    template = files(__package__).joinpath("evaluation.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
-        evaluation=evaluation, headings=HEADINGS, overall=OVERALL
+    return page(
+        __package__, "evaluation.html", evaluation=evaluation, headings=HEADINGS, overall=OVERALL
     )
 
 

@@ -3,22 +3,20 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 from functools import partial
-from importlib.resources import files
 
 import numpy as np
 import pandas as pd
-from jinja2 import Environment, StrictUndefined
 
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.pages import page
 from sketchfill.engine.patches import Method
 from sketchfill.engine.report.plot import SIDE, Plot, plot
 from sketchfill.engine.revision import Revision
 from sketchfill.engine.rules.agreement import compare
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.summary import ColumnSummary, RuleSummary, Summary
-from sketchfill.engine.wording import printable
 
 MOST_SUSPECTS = 50
 
@@ -71,16 +69,9 @@ def report_page(revision: Revision, summary: Summary, private: Collection[str] =
         )
         for name in sorted({*counts, *ruled}, key=lambda name: (name not in ruled, name))
     ]
-    environment = Environment(
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: printable(value) if type(value) is str else value,
-    )
-    environment.filters["count"] = "{:,}".format
-    template = files(__package__).joinpath("report.html").read_text(encoding="utf-8")
-    return environment.from_string(template).render(
+    return page(
+        __package__,
+        "report.html",
         summary=shown,
         sections=sections,
         methods=[method.value for method in Method],

@@ -3,20 +3,21 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from math import ceil
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from sketchfill.engine.arrays import Ints, Mask
-from sketchfill.engine.filling import fill_chunk
+from sketchfill.engine.filling import fill_chunk, holes_and_witnesses
 from sketchfill.engine.patches import Patch
-from sketchfill.engine.plan import Plan
-from sketchfill.engine.rules.lapses import BLOCK, WITNESS_STRIDE
+from sketchfill.engine.plan import Plan, derivable
+from sketchfill.engine.rules.lapses import BLOCK
 from sketchfill.engine.tables.history import Preceded
 from sketchfill.engine.tables.ledger import picked
 from sketchfill.engine.tables.sampling import WHOLE_UP_TO
-from sketchfill.engine.tables.source import BATCH_ROWS, Source, is_hole
+from sketchfill.engine.tables.source import BATCH_ROWS, Source
 
 FEWEST_ROWS, MOST_CELLS = 2**12, 2**20
 # Every task costs the Prefect server some work, so a long table has long tasks.
@@ -67,22 +68,17 @@ class Stretch:
     def holed(
         self, source: Source, names: Sequence[str], targets: Sequence[str]
     ) -> Iterator[Batch]:
-        """All that rules within a row need: the rows with holes, and the witnesses."""
-
-        def thinned(piece: Batch) -> Batch:
-            wanted = piece.rows % WITNESS_STRIDE == 0
-            for name in targets:
-                wanted |= is_hole(piece.table[name])
-            return piece.take(np.flatnonzero(wanted))
-
+        """Only the rows with holes, and the witnesses."""
         pieces = self._pieces(source, names, min(self.size, BATCH_ROWS))
-        return self._gathered(source, map(thinned, pieces))
+        kept = (each.take(holes_and_witnesses(each.table, each.rows, targets)) for each in pieces)
+        return self._gathered(source, kept)
 
     def _pieces(self, source: Source, names: Sequence[str], size: int) -> Iterator[Batch]:
         at = self.start
         for table in source.read(names, self.start, self.stop, size):
-            rows = np.arange(at, at := at + len(table))
-            yield Batch(table, rows, rows >= 0)
+            rows = np.arange(at, at + len(table))
+            yield Batch(table, rows, own=rows >= 0)
+            at += len(table)
 
     def _gathered(self, source: Source, pieces: Iterator[Batch]) -> Iterator[Batch]:
         """Small pieces are joined, since a batch has a cost of its own."""
@@ -117,14 +113,10 @@ def chunk_size(columns: int, wanted: int | None) -> int:
 def fillable(source: Source, plan: Plan, names: Sequence[str]) -> tuple[str, ...]:
     """Those of the columns that have holes, and either some values or a rule."""
     holes = source.holes()
-    solved = {each.column for rule in plan.rules for each in rule.derivations}
+    ruled = derivable(plan.rules)
     return tuple(
-        name for name in names if name in holes and (holes[name] < source.rows or name in solved)
+        name for name in names if name in holes and (holes[name] < source.rows or name in ruled)
     )
-
-
-def across_rows(plan: Plan) -> bool:
-    return plan.estimators.across_rows or any(rule.across_rows for rule in plan.rules)
 
 
 def whole(source: Preceded) -> Stretch:
@@ -141,7 +133,7 @@ def cut(edges: Sequence[int], columns: int, wanted: int | None) -> list[Stretch]
             starts.append(first)
         if last - first > size:
             pieces = max(2, PASSED_ROWS // (last - first))
-            step = size * -(-(last - first) // (size * pieces))
+            step = size * ceil((last - first) / (size * pieces))
             starts += range(first + step, last, step)
-    bounds = sorted({min(-(-start // grain) * grain, rows) for start in (*starts, rows)})
+    bounds = sorted({min(ceil(start / grain) * grain, rows) for start in (*starts, rows)})
     return [Stretch(*ends, chunk_size(columns, wanted)) for ends in pairwise(bounds)]

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -15,7 +14,7 @@ from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.dataset import Dataset, open_history
 from sketchfill.engine.tables.destination import CELLS, side_of
 from sketchfill.engine.tables.place import Place
-from sketchfill.engine.tables.source import BATCH_ROWS, Source, read_as, selected, unified
+from sketchfill.engine.tables.source import BATCH_ROWS, Source, blanked, read_as, selected, unified
 
 GUESSES = [Method.APPROXIMATE.value, Method.ESTIMATE.value]
 
@@ -54,9 +53,8 @@ class Preceded:
     ) -> Iterator[pa.Table]:
         schema = selected(self.schema, names)
         if self.history and start < 0:
-            yield from read_as(
-                self.history, schema, start - self.first, min(stop, 0) - self.first, size
-            )
+            first, last = start - self.first, min(stop, 0) - self.first
+            yield from read_as(self.history, schema, first, last, size)
         if stop > 0:
             yield from read_as(self.table, schema, max(start, 0), stop, size)
 
@@ -89,7 +87,7 @@ class Unguessed:
             for table in self.dataset.read(names, at, end, size):
                 for name, rows in guessed:
                     if name in names:
-                        table = _blanked(table, name, rows - at)
+                        table = blanked(table, name, rows - at)
                 at += len(table)
                 yield table
 
@@ -108,10 +106,3 @@ def _guessed(output: Place, offset: int, start: int, stop: int) -> Iterator[tupl
         cells = pq.read_table(file, columns=["row", "column"], filters=wanted).to_pandas()
     for name, rows in cells.groupby("column")["row"]:
         yield name, rows.to_numpy() + offset
-
-
-def _blanked(table: pa.Table, name: str, rows: Ints) -> pa.Table:
-    blank = np.zeros(len(table), dtype=bool)
-    blank[rows[slice(*np.searchsorted(rows, (0, len(table))))]] = True
-    cells = table[name].take(pa.array(np.arange(len(table)), mask=blank))
-    return table.set_column(table.schema.get_field_index(name), name, cells)

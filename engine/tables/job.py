@@ -16,7 +16,7 @@ from sketchfill.engine.plan import Plan
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.arranged import Arranged, Cuts
 from sketchfill.engine.tables.cells import write_cells
-from sketchfill.engine.tables.chunks import Batch, Stretch, across_rows, cut, whole
+from sketchfill.engine.tables.chunks import Batch, Stretch, cut, whole
 from sketchfill.engine.tables.dataset import Dataset, Part
 from sketchfill.engine.tables.formats import format_of
 from sketchfill.engine.tables.history import Preceded, preceded
@@ -99,11 +99,8 @@ class Job:
         cells = (self.source.rows - self.source.first) * len(self.needed)
         windowed = any(rule.across_rows for rule in self.plan.rules)
         # An estimate from neighbouring rows needs them all, in the table's order.
-        if (
-            not (self.names and windowed)
-            or cells <= WHOLE_CELLS
-            or self.plan.estimators.across_rows
-        ):
+        in_one_piece = cells <= WHOLE_CELLS or self.plan.estimators.across_rows
+        if in_one_piece or not (self.names and windowed):
             return []
         return sweeps(self.plan, self.names, self.dataset.holes())
 
@@ -111,7 +108,7 @@ class Job:
         """The chunks, where they need no sweep."""
         if not self.names or self.sweeps:
             return []
-        if across_rows(self.plan):
+        if self.plan.across_rows:
             return [whole(self.source)]
         return cut(self.dataset.edges, len(self.needed), self.settings.chunk_rows)
 
@@ -137,7 +134,7 @@ class Job:
         if isinstance(chunk, Slice):
             sweep = chunk.arranged.sweep
             plan, names, batches = sweep.plan, sweep.names, chunk.batches()
-        elif across_rows(plan):
+        elif plan.across_rows:
             batches = chunk.batches(self.source, self.needed)
         else:
             batches = chunk.holed(self.source, self.needed, names)

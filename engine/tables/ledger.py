@@ -4,6 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
+from math import ceil
 
 import numpy as np
 import pyarrow as pa
@@ -32,9 +34,7 @@ class Ledger:
         """Saving again under the same name does no harm, so a chunk can be retried."""
         pages = defaultdict[int, list[Patch]](list)
         for patch in merged(patches):
-            for page in range(
-                patch.rows[0] // self.page_rows, patch.rows[-1] // self.page_rows + 1
-            ):
+            for page in self._numbers(patch.rows[0], patch.rows[-1] + 1):
                 pages[page] += between([patch], page * self.page_rows, (page + 1) * self.page_rows)
         for page, own in pages.items():
             sink = pa.BufferOutputStream()
@@ -48,7 +48,11 @@ class Ledger:
         return merged(patch for name in saved for patch in _load((folder / name).read_bytes()))
 
     def pages(self, rows: int) -> Iterator[list[Patch]]:
-        return map(self.page, range(-(-rows // self.page_rows)))
+        return map(self.page, self._numbers(0, rows))
+
+    def _numbers(self, start: int, stop: int) -> range:
+        """The pages that hold these rows."""
+        return range(start // self.page_rows, ceil(stop / self.page_rows))
 
     @cached_property
     def _recent(self) -> Callable[[int], list[Patch]]:
@@ -59,10 +63,8 @@ class Ledger:
 
         def read(start: int, stop: int) -> list[Patch]:
             start, stop = start + offset, stop + offset
-            numbers = range(start // self.page_rows, -(-stop // self.page_rows))
-            found = between(
-                (patch for number in numbers for patch in self._recent(number)), start, stop
-            )
+            pages = map(self._recent, self._numbers(start, stop))
+            found = between(chain.from_iterable(pages), start, stop)
             return [replace(patch, rows=patch.rows - start) for patch in found]
 
         return read
@@ -72,8 +74,8 @@ def picked(patch: Patch, index: slice | Ints | Mask) -> Patch:
     """The patch for only some of its holes."""
     values = patch.values
     if values is not None:
-        places = index if isinstance(index, slice) else np.arange(len(values))[index]
-        values = values[places] if isinstance(places, slice) else values.take(places)
+        sliced = isinstance(index, slice)
+        values = values[index] if sliced else values.take(np.arange(len(values))[index])
     error = None if patch.error is None else patch.error[index]
     return replace(patch, rows=patch.rows[index], values=values, error=error)
 

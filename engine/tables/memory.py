@@ -13,7 +13,7 @@ from sketchfill.engine.patches import Patch
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.tables.cells import cells_of
-from sketchfill.engine.tables.chunks import Stretch, across_rows, chunk_size, fillable, whole
+from sketchfill.engine.tables.chunks import Stretch, chunk_size, fillable, whole
 from sketchfill.engine.tables.dataframes import names_of, storable, to_cells, with_fills
 from sketchfill.engine.tables.history import preceded
 from sketchfill.engine.tables.ledger import merged
@@ -102,9 +102,9 @@ def fill_in_memory(
 
 
 def _patches(source: InMemory, plan: Plan, names: Sequence[str], settings: Settings) -> list[Patch]:
-    needed = sorted(needed_columns(plan, names))
+    needed = needed_columns(plan, names)
     longer = preceded(source, settings)
-    if across_rows(plan):
+    if plan.across_rows:
         batches = whole(longer).batches(longer, needed)
     else:
         size = chunk_size(len(needed), settings.chunk_rows)

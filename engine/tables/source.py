@@ -7,7 +7,7 @@ from typing import Protocol
 import numpy as np
 import pyarrow as pa
 
-from sketchfill.engine.arrays import Mask
+from sketchfill.engine.arrays import Ints, Mask
 from sketchfill.engine.encoding import Cells, plain
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.tables.place import Place
@@ -92,6 +92,14 @@ def _workable(kind: pa.DataType) -> pa.DataType:
 
 def is_hole(cells: Cells) -> Mask:
     return np.asarray(plain(cells).is_null(nan_is_null=True), dtype=np.bool_)
+
+
+def blanked(table: pa.Table, name: str, places: Ints) -> pa.Table:
+    """The table with holes in one column at these ascending places, where it has them."""
+    blank = np.zeros(len(table), dtype=bool)
+    blank[places[slice(*np.searchsorted(places, (0, len(table))))]] = True
+    cells = table[name].take(pa.array(np.arange(len(table)), mask=blank))
+    return table.set_column(table.schema.get_field_index(name), name, cells)
 
 
 def count_holes(batches: Iterable[pa.Table]) -> Counter[str]:

@@ -1,6 +1,5 @@
 """The folder in which a run works, and the step that makes its output visible."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from uuid import uuid4
 from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
-from sketchfill.engine.errors import SketchFillError
+from sketchfill.engine.errors import SketchFillError, cause_of
 from sketchfill.engine.tables.dataset import Dataset, Part
 from sketchfill.engine.tables.destination import CELLS, LISTING, SUCCESS, Destination, Listing
 from sketchfill.engine.tables.ledger import Ledger, page_rows
@@ -126,10 +125,9 @@ def explained(dataset: Dataset, destination: Destination) -> Iterator[None]:
         dataset.check_unchanged()
         if not isinstance(error, OSError):
             raise
-        cause = os.strerror(error.errno) if error.errno else error
         raise SketchFillError(
-            f"Cannot write {destination.output}: {cause}. Nothing was published, and the next run "
-            "will take up the finished work."
+            f"Cannot write {destination.output}: {cause_of(error)}. Nothing was published, and "
+            "the next run will take up the finished work."
         ) from error
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from sketchfill.engine.formula.language import FUNCTIONS
 from sketchfill.engine.formula.tree import Call, Expr, Number, children, names, windows
-from sketchfill.engine.plan import Plan
+from sketchfill.engine.plan import Plan, derivable
 from sketchfill.engine.rules.rule import Rule
 
 # An exponential mean has forgotten a row after this many of its time constants: e^-42 < 1e-18.
@@ -47,15 +47,14 @@ class Sweep:
         """The columns in which one fill can lead to the next, all along a run of holes."""
         ways = [way for rule in self.plan.rules for way in rule.derivations]
         read = {name for way in ways for node in windows(way.expression) for name in names(node)}
-        return sorted(read & {way.column for way in ways})
+        return sorted(read & derivable(self.plan.rules))
 
 
 def sweeps(plan: Plan, targets: Sequence[str], holed: Collection[str]) -> list[Sweep]:
     """One sweep if the windows agree on a layout. Else each column goes with its own rule."""
     across = [rule for rule in plan.rules if rule.across_rows]
     # A row whose group or place is yet to be filled cannot be sorted to where it belongs.
-    unsettled = {way.column for rule in plan.rules for way in rule.derivations}
-    unsettled = unsettled.union(plan.estimators.order).intersection(holed)
+    unsettled = derivable(plan.rules).union(plan.estimators.order).intersection(holed)
     if (shared := _layout(across, unsettled)).divisible:
         return [Sweep(shared, plan, tuple(targets))]
     alike = defaultdict(list)
@@ -77,7 +76,7 @@ def _narrowed(plan: Plan, family: Sequence[Rule]) -> Plan:
 
 
 def _claim(plan: Plan, name: str, family: Sequence[Rule]) -> tuple[bool, bool, bool]:
-    solved = {way.column for rule in family for way in rule.derivations}
+    solved = derivable(family)
     fed = any(name in rule.names and rule.names & solved for rule in _narrowed(plan, family).rules)
     return any(rule.column == name for rule in family), name in solved, fed
 

@@ -22,7 +22,7 @@ from sketchfill.engine.tables.threads import ahead
 BUFFER_BYTES = 2**20
 # Each chunk of a footer costs Python some kilobytes and as long as Arrow takes over 2,000 cells.
 MOST_CHUNKS = 50_000
-FEW, SMALL = 16, 4_000
+FEW_GROUPS, SMALL_GROUP = 16, 4_000
 
 
 @dataclass(frozen=True)
@@ -77,16 +77,16 @@ class ParquetFile:
                         yield pa.Table.from_batches([batch[first:last].select(names)])
                     if (at := at + len(batch)) >= stop:
                         return
-                if at != self.edges[group := group + 1]:
+                group += 1
+                if at != self.edges[group]:
                     raise OSError("a row group does not have the rows that the footer gives")
 
     def footer(self) -> Struct | None:
         """The footer in full, unless the file has too many chunks for that to pay."""
         metadata = _metadata(self.place, self.stamp)
         chunks = metadata.num_row_groups * metadata.num_columns
-        if chunks > MOST_CHUNKS or (
-            len(self.groups) > FEW and self.rows < SMALL * len(self.groups)
-        ):
+        splintered = len(self.groups) > FEW_GROUPS and self.rows < SMALL_GROUP * len(self.groups)
+        if chunks > MOST_CHUNKS or splintered:
             return None
         with self.place.open() as file:
             return read_footer(file)
