@@ -22,6 +22,7 @@ from sketchfill.engine.rules.sample import Sample
 
 # Were the blanks random, at least this many of the rows in question would have a value.
 TELLING = 2.5
+EDGE_ROWS, CHANCE = 20, 1e-6
 
 
 def unless_excluded(sample: Sample, solved: Formula) -> Formula:
@@ -52,7 +53,11 @@ def _applicable(sample: Sample, name: str) -> Iterator[Expr]:
     """Tests that a row is not of a kind, or in a range, where the column is always blank."""
     frame = sample.frame
     for blank in find_blanks(frame, name, sample.witnesses, linked=()):
-        if blank.test in ("blank", "present") or _is_outage(frame, blank):
+        if (
+            blank.test in ("blank", "present")
+            or _is_outage(frame, blank)
+            or _fades(frame, name, blank)
+        ):
             continue
         other, values = Ref(blank.column), [frame.labels.get(v, v) for v in blank.values]
         if blank.test == "among":
@@ -66,6 +71,17 @@ def _is_outage(frame: Frame, blank: Blank) -> bool:
     kind, rows = frame.columns[blank.column].kind, blank.covers(frame) & ~frame.holes(blank.column)
     together = np.count_nonzero(rows[1:] & rows[:-1]) >= 0.7 * (rows.sum() - 1)
     return kind is Kind.TIME or (kind is Kind.NUMBER and bool(together))
+
+
+def _fades(frame: Frame, name: str, blank: Blank) -> bool:
+    """Holes that only grow more common towards one end have no threshold."""
+    if blank.test == "among":
+        return False
+    covered, cells = blank.covers(frame), frame[blank.column]
+    beyond, distance = covered.sum() - np.isnan(cells).sum(), np.abs(cells - blank.values[0])
+    nearest = np.argsort(distance[~covered], kind="stable")[:EDGE_ROWS]
+    rate = (frame.holes(name)[~covered][nearest].sum() + 1) / (len(nearest) + 2)
+    return bool(rate > 0.5 or rate**beyond > CHANCE)
 
 
 def _same_source(frame: Frame, name: str) -> list[Expr]:
