@@ -7,6 +7,10 @@ python benchmarks/discovery.py wide
 import argparse
 import resource
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,7 +21,7 @@ from sketchfill.engine.rules.sample import mask
 from sketchfill.engine.settings import Settings
 from sketchfill.engine.survey import survey
 from sketchfill.engine.tables.memory import in_memory
-from sketchfill.sketches.planning import seek
+from sketchfill.sketches import planning
 
 HIDDEN = 0.05
 
@@ -42,15 +46,32 @@ def sales(rows: int) -> pd.DataFrame:
     return table
 
 
+@contextmanager
+def searching() -> Iterator[list[float]]:
+    """The seconds of each search. Between searches, a large table is read for whole groups."""
+    seconds, discover = list[float](), planning.discover
+
+    def timed(*args: Any, **keywords: Any) -> Any:
+        start = time.perf_counter()
+        findings = discover(*args, **keywords)
+        seconds.append(time.perf_counter() - start)
+        return findings
+
+    with patch.object(planning, "discover", timed):
+        yield seconds
+
+
 def long() -> None:
     settings = Settings()
     for rows in (10_000, 1_000_000):
         looked, times = survey(in_memory(sales(rows)), settings, None), []
-        for _ in range(3):
-            start = time.perf_counter()
-            revision = seek(Revision.of(looked, None), mask(looked.frame), settings)
-            times.append(time.perf_counter() - start)
-        print(f"{rows:>9,} rows: {min(times):.2f} s, {len(revision.plan.rules)} rules")
+        for _ in range(5):
+            with searching() as searches:
+                start = time.perf_counter()
+                planning.seek(Revision.of(looked, None), mask(looked.frame), settings)
+                times.append((sum(searches), time.perf_counter() - start))
+        search, whole = min(times)
+        print(f"{rows:>9,} rows: {search:.3f} s searching, {whole:.3f} s with further samples read")
 
 
 def wide() -> None:

@@ -17,8 +17,8 @@ from sketchfill.sketches.catalogue import read_catalogue
 from sketchfill.sketches.search.coverage import Coverage
 from sketchfill.sketches.search.proposer import Search
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.survey import Survey
 from sketchfill.sketches.search.terms import often_blank
+from sketchfill.sketches.search.terrain import Terrain
 from sketchfill.sketches.stated import stated_rules
 
 MOST_FURTHER_RULES, MOST_BLOCKERS = 2, 4
@@ -81,7 +81,7 @@ class _Discovery:
         declined: frozenset[str],
     ) -> None:
         shapes = tuple(shape for path in settings.catalogue for shape in read_catalogue(path))
-        self.sample, self.survey, self.settings = sample, Survey(sample, shapes), settings
+        self.sample, self.terrain, self.settings = sample, Terrain(sample, shapes), settings
         self.derive, self.consult, self.declined = derive, consult, declined
         self.coverage = Coverage(sample.frame)
         self.reasons: dict[str, str] = {}
@@ -89,7 +89,7 @@ class _Discovery:
 
     def turn(self, name: str) -> tuple[float, str]:
         """Large columns go first: a relation reads best as a formula for its total."""
-        return -self.survey.level(name), name
+        return -self.terrain.level(name), name
 
     def explain(self, name: str) -> None:
         if name in self.asked or self.coverage.explains(name):
@@ -97,7 +97,7 @@ class _Discovery:
         self.asked.add(name)
         if self.sample.frame.columns[name].kind is Kind.OPAQUE:
             self.reasons[name] = "it holds nested or binary values"
-        elif (count := self.survey.count(name)) < 2:
+        elif (count := self.terrain.count(name)) < 2:
             self.reasons[name] = "it has only one value" if count else "it has no values"
         else:
             self._seek(name, np.flatnonzero(self.sample.frame.holes(name)), first=True)
@@ -134,7 +134,7 @@ class _Discovery:
 
     def _search(self, name: str, wanted: Ints, without: frozenset[str]) -> Search:
         # A column that is often blank may count as zero, and so is of use even where it is.
-        study = Study.of(self.survey, name, without)
+        study = Study.of(self.terrain, name, without)
         study = study.within((study.inputs - self.coverage.absent(wanted)) | {*often_blank(study)})
         if scope := None if without else self.coverage.uncovered(name, wanted):
             study = study.on(study.pool[study.whole.at(study.pool).value(scope) == 1])

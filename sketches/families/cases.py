@@ -26,8 +26,8 @@ def cases(study: Study) -> Iterator[Expr]:
 def cases_by_kind(study: Study) -> Iterator[Expr]:
     if not study.numeric:
         return
-    smallest = sorted(study.categories, key=study.survey.count)
-    if study.notes.left < PROMISING and study.survey.count(study.name) > FEW_VALUES:
+    smallest = sorted(study.categories, key=study.terrain.count)
+    if study.notes.left < PROMISING and study.terrain.count(study.name) > FEW_VALUES:
         for name in sorted(smallest, key=lambda name: name not in study.notes.leads)[:4]:
             yield from by_kind(study, name)
     cyclic = [name for name in smallest if _alternates(study, name)]
@@ -43,7 +43,7 @@ def _earlier_lines(study: Study, overs: list[Over]) -> list[Expr]:
 
 
 def _alternates(study: Study, name: str) -> bool:
-    values, count = study.whole.frame[name][:500], study.survey.count(name)
+    values, count = study.whole.frame[name][:500], study.terrain.count(name)
     return bool(count <= 6 and np.mean(values[1:] == values[:-1]) < 0.3 / count)
 
 

@@ -29,7 +29,7 @@ HELPS, STEADY = 0.75, 0.3
 
 
 def on_windows(study: Study) -> Iterator[Expr]:
-    if not study.numeric or len(study.pool) < 60 or not study.survey.varied(study.name):
+    if not study.numeric or len(study.pool) < 60 or not study.terrain.varied(study.name):
         return
     rows = bank_of(study.probe, [*plain_terms(study)[:12], *indicators(study)[:12]])
     without = choose(study.aside(), rows, most=12)
@@ -42,7 +42,7 @@ def on_windows(study: Study) -> Iterator[Expr]:
 
 def accumulated(study: Study) -> Iterator[Expr]:
     """A running total of something that has a rule of its own."""
-    if not study.numeric or not study.survey.varied(study.name):
+    if not study.numeric or not study.terrain.varied(study.name):
         return
     steps = {}
     for over in sequences(study):
@@ -65,18 +65,18 @@ def _within_a_row(extension: Extension) -> Iterator[Expr]:
 
 
 def _contexts(study: Study) -> Iterator[Bank]:
-    sources = [name for name in study.related(MOST_SOURCES) if study.survey.varied(name)]
+    sources = [name for name in study.related(MOST_SOURCES) if study.terrain.varied(name)]
     index = study.probe.places
     for over in dict.fromkeys([*sequences(study)[:2], Over()]):
         past = Past(study, sources, index, over, SPANS[SPANS <= 20])
         yield from (past.changes(), past.sums())
-    keys = [key for key in study.usable(study.survey.keys) if study.survey.discrete(key)]
+    keys = [key for key in study.usable(study.terrain.keys) if study.terrain.discrete(key)]
     for key in keys[:MOST_KEYS]:
         over = Over((Ref(key),))
         shares = [
             x / call("group_sum", x, over=over) for x in map(Ref, sources[:3]) if x.name != key
         ]
-        yield bank_of(study.survey.evaluator.at(index), shares)
+        yield bank_of(study.terrain.evaluator.at(index), shares)
 
 
 def _other_spans(term: Expr) -> Iterator[Expr]:

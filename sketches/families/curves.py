@@ -26,8 +26,8 @@ SHAPES: tuple[Callable[[Expr], Expr], ...] = (
 
 
 def curves(study: Study) -> Iterator[Expr]:
-    columns = [Ref(name) for name in study.related(8) if study.survey.count(name) > 4]
-    if study.name not in study.survey.numbers or not study.numeric or not columns:
+    columns = [Ref(name) for name in study.related(8) if study.terrain.count(name) > 4]
+    if study.name not in study.terrain.numbers or not study.numeric or not columns:
         return
     yield from _remainders(study)
     plain = bank_of(study.probe, columns)
@@ -57,9 +57,9 @@ def _exponential(study: Study, fit: Fit) -> Iterator[Expr]:
 
 
 def _remainders(study: Study) -> Iterator[Expr]:
-    low, high = study.survey.span(study.name)
-    if study.survey.whole(study.name) and low in (0, 1):
-        for name in filter(study.survey.whole, study.numbers[:60]):
+    low, high = study.terrain.span(study.name)
+    if study.terrain.whole(study.name) and low in (0, 1):
+        for name in filter(study.terrain.whole, study.numbers[:60]):
             if (
                 study.hits(left := (Ref(name) - low) % (high - low + 1) + low, study.probe).mean()
                 > 0.9

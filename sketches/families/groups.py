@@ -56,22 +56,22 @@ def _picks(study: Study, x: Expr, over: Over) -> Iterator[Call]:
     for neutral in (0, 1, 100):
         if (there := study.y == neutral).sum() < 2:
             continue
-        for name in study.usable(study.survey.keys):
+        for name in study.usable(study.terrain.keys):
             value, count = commonest(study.rows.value(Ref(name))[there])
             everywhere = (study.rows.value(Ref(name)) == value).sum()
             if count >= max(0.5 * there.sum(), 0.9 * everywhere) and np.isfinite(value):
-                test = call("equal", Ref(name), study.survey.literal(value))
+                test = call("equal", Ref(name), study.terrain.literal(value))
                 yield call("group_pick", x, test, over=over)
                 break
 
 
 def _as_part(study: Study) -> Iterator[Formula]:
     """The column may be what another one totals."""
-    if study.survey.span(study.name)[1] <= 0:
+    if study.terrain.span(study.name)[1] <= 0:
         return
-    larger = [n for n in study.numbers if study.survey.level(n) > study.survey.level(study.name)]
+    larger = [n for n in study.numbers if study.terrain.level(n) > study.terrain.level(study.name)]
     for total in [
-        name for name in larger if name in study.survey.keys and study.survey.varied(name)
+        name for name in larger if name in study.terrain.keys and study.terrain.varied(name)
     ][:6]:
         if (study.rows.value(Ref(total)) < study.y).mean() < 0.02:
             other = study.about(total)

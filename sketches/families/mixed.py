@@ -46,8 +46,8 @@ def _settled(study: Study, fit: Fit) -> Iterator[Expr]:
 
 
 def _functions(study: Study) -> Bank:
-    plain = bank_of(study.probe, [Ref(n) for n in study.numbers if study.survey.varied(n)])
-    related = [Ref(name) for name in study.related(10) if study.survey.varied(name)]
+    plain = bank_of(study.probe, [Ref(n) for n in study.numbers if study.terrain.varied(n)])
+    related = [Ref(name) for name in study.related(10) if study.terrain.varied(name)]
     near = bank_of(study.probe, related)
     others: list[Expr] = [call("max", x, 0) for x in related] + [x**3 for x in related[:3]]
     squares = bank_of(study.probe, [x**2 for x in related[:6]])

@@ -16,7 +16,7 @@ from sketchfill.sketches.search.tidy import monomial
 
 
 def products(study: Study) -> Iterator[Expr]:
-    if study.name not in study.survey.numbers or not study.numeric:
+    if study.name not in study.terrain.numbers or not study.numeric:
         return
     target = call("log", call("abs", study.target))
     bank = bank_of(study.probe, factors(study, len(study.numbers)))
@@ -30,7 +30,7 @@ def products(study: Study) -> Iterator[Expr]:
 def _shifted(study: Study) -> Iterator[Expr]:
     """One plus or minus a rate, as a fraction or a percentage."""
     for name in study.related(16):
-        low, high = study.survey.span(name)
+        low, high = study.terrain.span(name)
         rate = Ref(name) if high <= 1.5 else Ref(name) / 100
         yield 1 + Ref(name)
         if low >= -100 and high <= 100:
@@ -49,7 +49,7 @@ def _product(study: Study, fit: Fit) -> Iterator[Expr]:
     if np.abs(powers - fit.guess[1:]).max() < 0.12:
         yield from _scaled(study, bases, powers.tolist())
     target = call("log", call("abs", study.target))
-    curved = all(study.survey.varied(name) for base in bases for name in names(base))
+    curved = all(study.terrain.varied(name) for base in bases for name in names(base))
     if len(bases) <= 3 and curved and (law := regress(study, fit.terms, target, fit.guess)):
         yield from _scaled(study, bases, law.snapped(3.5, free_intercept=True)[1:].tolist())
 

@@ -39,7 +39,7 @@ def ranks(study: Study) -> Iterator[Expr]:
 
 def _could_be(study: Study) -> bool:
     """Ranks start at 0 or 1, percentiles end at 1 or 100, and standard scores centre on 0."""
-    low, high = study.survey.span(study.name)
+    low, high = study.terrain.span(study.name)
     centred = abs(study.y.mean()) < 0.2 and 0.6 < study.y.std() < 1.2
     most = len(study.whole.frame)
     return centred or (

@@ -16,11 +16,11 @@ MOST_DIVISORS, PROMISING, CLOSE = 3, 0.12, 0.05
 
 def ratios(study: Study) -> Iterator[Expr]:
     """Multiplied out, y·(c + d) = a + b is a sum. One divisor at a time stands on the left."""
-    if study.name not in study.survey.numbers or study.notes.left > PROMISING:
+    if study.name not in study.terrain.numbers or study.notes.left > PROMISING:
         return
     y, columns = study.target, [Ref(name) for name in study.related(20)]
     likely = [Ref(name) for name in study.notes.closest if Ref(name) in columns]
-    for divisor in sorted(likely, key=lambda x: -study.survey.level(x.name))[:MOST_DIVISORS]:
+    for divisor in sorted(likely, key=lambda x: -study.terrain.level(x.name))[:MOST_DIVISORS]:
         below = {y * x: x for x in columns if x != divisor}
         bank = bank_of(study.probe, [*columns, *below])
         fit = choose(study.aside(), bank, 12, 3, y * divisor, study.probe, first=len(columns))

@@ -41,7 +41,7 @@ def rolling_windows(study: Study) -> Iterator[Expr]:
 
 
 def _banks(study: Study, index: Ints, over: Over, spans: Ints, tied: bool) -> Iterator[Bank]:
-    sources = [name for name in study.related(MOST_SOURCES) if study.survey.count(name) > 2]
+    sources = [name for name in study.related(MOST_SOURCES) if study.terrain.count(name) > 2]
     past, own = (Past(study, names, index, over, spans) for names in (sources, [study.name]))
     yield from (past.lags(), own.lags())
     if tied:

@@ -46,8 +46,8 @@ def known_series(study: Study) -> Iterator[Expr]:
 
 def _suited(study: Study, across_rows: bool) -> Iterator[Shape]:
     for shape in (
-        study.survey.shapes
-        if study.name in study.survey.numbers and study.survey.varied(study.name)
+        study.terrain.shapes
+        if study.name in study.terrain.numbers and study.terrain.varied(study.name)
         else ()
     ):
         subject = shape.roles.get(shape.first.column, Role())
@@ -56,10 +56,10 @@ def _suited(study: Study, across_rows: bool) -> Iterator[Shape]:
 
 
 def _plays(study: Study, name: str, role: Role) -> bool:
-    known = study.survey.sample.known(name)
+    known = study.terrain.sample.known(name)
     low, high = known[len(known) // 200], known[-1 - len(known) // 200]
-    whole = role.whole in (None, study.survey.whole(name))
-    return bool(whole and role.min <= low and high <= role.max and study.survey.count(name) > 1)
+    whole = role.whole in (None, study.terrain.whole(name))
+    return bool(whole and role.min <= low and high <= role.max and study.terrain.count(name) > 1)
 
 
 def _bound(study: Study, shape: Shape, index: Ints, over: Over | None) -> Iterator[Expr]:
@@ -91,7 +91,7 @@ def _bound(study: Study, shape: Shape, index: Ints, over: Over | None) -> Iterat
         term = _cast(variant, {subject: study.name, **dict(zip(roles, binding, strict=True))}, over)
         scaled = settle(study, Fit((term,), np.array([intercept[best], slope[best]]), 0.0))
         for expr in chain([term] * int(abs(slope[best] - 1) < 0.02), scaled):
-            study.survey.recognised[expr] = shape.name
+            study.terrain.recognised[expr] = shape.name
             yield expr
 
 

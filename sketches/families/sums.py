@@ -57,7 +57,7 @@ def _as_total(study: Study, expr: Expr) -> Formula:
     formula, signs = Formula(study.name, expr), signed_columns(expr)
     added = [name for name, sign in signs.items() if sign == 1]
     taken = [name for name, sign in signs.items() if sign == -1]
-    total = max([study.name, *added], key=study.survey.level)
+    total = max([study.name, *added], key=study.terrain.level)
     if total == study.name or len(taken) < max(len(added), 2):
         return formula
     return Formula(total, weighted_sum([study.target, expr, Ref(total)], [0, 1, -1, 1]))

@@ -18,7 +18,7 @@ DAY_MINUTES, MOST_CLOCKS = 1440, 8
 def times(study: Study) -> Iterator[Expr]:
     if not study.numeric:
         return
-    if study.name in study.survey.times:
+    if study.name in study.terrain.times:
         yield from _likeliest(study, list(_moments(study)))
         return
     yield from _likeliest(study, list(_clock_arithmetic(study)))
@@ -37,16 +37,16 @@ def _likeliest(study: Study, ways: list[Expr]) -> Iterator[Expr]:
 
 def _calendar(study: Study) -> Iterator[Expr]:
     for time in study.times[:MOST_TIMES]:
-        yield from study.survey.parts(time)
-        yield (call("weekday", study.survey.local(time)) + 1) % 7
+        yield from study.terrain.parts(time)
+        yield (call("weekday", study.terrain.local(time)) + 1) % 7
     for start, end in time_pairs(study):
-        a, b = study.survey.local(start), study.survey.local(end)
+        a, b = study.terrain.local(start), study.terrain.local(end)
         yield from (call(function, a, b) for function in ("years_between", "months_between"))
         yield call("floor", b / DAY) - call("floor", a / DAY)
 
 
 def _moments(study: Study) -> Iterator[Expr]:
-    counts = [Ref(name) for name in study.related(12) if study.survey.whole(name)]
+    counts = [Ref(name) for name in study.related(12) if study.terrain.whole(name)]
     for time in map(Ref, study.times[:MOST_TIMES]):
         midnight, days = call("floor", time, DAY), DAY * (call("day", time) - 1)
         yield from (midnight, midnight - days, midnight - DAY * call("weekday", time))
@@ -63,14 +63,14 @@ def _clock_arithmetic(study: Study) -> Iterator[Expr]:
     yield from clocks
     yield from (call("floor", Ref(name) / 100) for name in names)
     if _is_clock(study, study.name):
-        spans = [Ref(name) for name in study.numbers if study.survey.whole(name)][:24]
+        spans = [Ref(name) for name in study.numbers if study.terrain.whole(name)][:24]
         for minutes in (m for clock in clocks for x in spans for m in (clock + x, clock - x)):
             yield call("clock_time", minutes % DAY_MINUTES)
     for a, b in permutations(clocks, 2):
-        yield (a - b) % DAY_MINUTES if study.survey.span(study.name)[0] >= 0 else a - b
+        yield (a - b) % DAY_MINUTES if study.terrain.span(study.name)[0] >= 0 else a - b
 
 
 def _is_clock(study: Study, name: str) -> bool:
-    values = study.survey.sample.distinct[name]
-    fits = study.survey.whole(name) and 0 <= values.min() <= values.max() <= 2400
+    values = study.terrain.sample.distinct[name]
+    fits = study.terrain.whole(name) and 0 <= values.min() <= values.max() <= 2400
     return bool(fits and len(values) > 12 and values.max() > 500 and (values % 100 < 60).all())

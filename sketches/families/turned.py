@@ -13,8 +13,8 @@ from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.notes import Notes
 from sketchfill.sketches.search.sparse import choose, grown
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.survey import Survey
 from sketchfill.sketches.search.terms import factors, pair_bank
+from sketchfill.sketches.search.terrain import Terrain
 
 MOST_SUBJECTS, MOST_TOTALS = 3, 12
 # A column that no fit comes this close to is in no relation with the others.
@@ -22,7 +22,7 @@ CLOSE = 0.12
 
 
 def turned_round(study: Study) -> Iterator[Formula]:
-    if study.name not in study.survey.numbers:
+    if study.name not in study.terrain.numbers:
         return
     near = {study.name, *study.related(5), *study.categories}
     subjects = list(_subjects(study).items())[:MOST_SUBJECTS]
@@ -41,24 +41,24 @@ def turned_round(study: Study) -> Iterator[Formula]:
 def _subjects(study: Study) -> dict[str, tuple[str, ...]]:
     """The columns whose formula may have this one in it, each with its likely inputs."""
     own = study.notes.closest if study.notes.left <= CLOSE else ()
-    subjects = dict.fromkeys(sorted(own, key=study.survey.count, reverse=True), own)
+    subjects = dict.fromkeys(sorted(own, key=study.terrain.count, reverse=True), own)
     # A small part of a large total resembles nothing, but the total's own fit takes it in.
-    for name in sorted(filter(study.survey.varied, study.numbers), key=study.survey.level)[
+    for name in sorted(filter(study.terrain.varied, study.numbers), key=study.terrain.level)[
         -MOST_TOTALS:
     ]:
-        notes = _closest_fit(study.survey, name)
+        notes = _closest_fit(study.terrain, name)
         if notes.left < CLOSE / 5 and study.name in notes.closest:
             subjects = {name: notes.closest} | subjects
     return {
         name: members
         for name, members in subjects.items()
-        if name in study.numbers and study.survey.varied(name)
+        if name in study.numbers and study.terrain.varied(name)
     }
 
 
 @remembered
-def _closest_fit(survey: Survey, name: str) -> Notes:
-    study = Study.of(survey, name)
+def _closest_fit(terrain: Terrain, name: str) -> Notes:
+    study = Study.of(terrain, name)
     fit = choose(study, bank := pair_bank(study, 12), most=8)
     if 1e-6 < fit.left < 2 * CLOSE:
         grown(study, bank, fit, bank_of(study.probe, factors(study, 24)))

@@ -10,7 +10,7 @@ from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Formula, Over, Ref, call, names
 from sketchfill.engine.rules.agreement import best_agreement
 from sketchfill.sketches.model.veil import Veil
-from sketchfill.sketches.search.survey import Survey
+from sketchfill.sketches.search.terrain import Terrain
 
 NEIGHBOURS_SHARE = 0.6
 # Another order is preferred to the table's own only if its rows change this much less.
@@ -25,7 +25,7 @@ def natural_order(veil: Veil) -> Over:
     numbers = {n for n, column in veil.columns.items() if column.kind is Kind.NUMBER}
     numbers -= {*veil.identifiers, *sample.categories}
     roughness = {Over(): SMOOTHER * _roughness(rows, numbers, Over())}
-    for over in Survey(sample).orders:
+    for over in Terrain(sample).orders:
         keys = {name for key in over.keys for name in names(key)}
         if keys and keys <= veil.columns.keys():
             roughness[over] = _roughness(rows, numbers - keys, over)

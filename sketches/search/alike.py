@@ -48,7 +48,7 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
     found: list[Likeness] = []
     beam: list[tuple[Keys, Ints]] = [((), np.zeros(study.rows.size, dtype=np.int64))]
     tried: set[frozenset[Expr]] = set()
-    labels = [key for key in keys if isinstance(key, Ref) and key.name in study.survey.labels]
+    labels = [key for key in keys if isinstance(key, Ref) and key.name in study.terrain.labels]
     for depth in range(3):
         scored = []
         for chosen, key, group in _extensions(beam, paired if depth else codes, tried):
@@ -76,12 +76,12 @@ def likenesses(study: Study, score: Scorer, discrete: bool = False) -> list[Like
 
 
 def _keys(study: Study, discrete: bool) -> list[Expr]:
-    survey = study.survey
-    usable = [n for n in study.usable(survey.keys) if survey.discrete(n) or not discrete]
+    terrain = study.terrain
+    usable = [n for n in study.usable(terrain.keys) if terrain.discrete(n) or not discrete]
     related = [name for name in study.related(4) if name in usable]
     keys: list[Expr] = [Ref(name) for name in dict.fromkeys([*usable[:MOST_KEYS], *related])]
     parts = ("year", "month", "weekday")
-    return keys + [call(part, survey.local(time)) for time in study.times[:1] for part in parts]
+    return keys + [call(part, terrain.local(time)) for time in study.times[:1] for part in parts]
 
 
 def _extensions(
@@ -153,7 +153,7 @@ def _quantities(study: Study) -> Iterator[tuple[tuple[str, Expr | None], Expr]]:
     yield ("value", None), y
     if not study.numeric:
         return
-    if study.name in study.survey.times:
+    if study.name in study.terrain.times:
         yield from ((("offset", Ref(time)), y - Ref(time)) for time in study.times)
         return
     related = [Ref(name) for name in study.related(12)]
@@ -161,7 +161,7 @@ def _quantities(study: Study) -> Iterator[tuple[tuple[str, Expr | None], Expr]]:
         yield ("rate", x), y / x
         yield ("offset", x), y - x
         yield ("inverse", x), y * x
-        if study.survey.span(study.name)[0] < 0:
+        if study.terrain.span(study.name)[0] < 0:
             yield from ((("change", x), (y + whole) / x) for whole in (1, 100))
     for place, a in enumerate(related[:4]):
         for b in related[place + 1 : 4]:
@@ -169,4 +169,4 @@ def _quantities(study: Study) -> Iterator[tuple[tuple[str, Expr | None], Expr]]:
 
 
 def _discrete(study: Study, keys: Keys) -> bool:
-    return all(study.survey.discrete(name) for key in keys for name in names(key))
+    return all(study.terrain.discrete(name) for key in keys for name in names(key))

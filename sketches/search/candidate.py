@@ -127,7 +127,7 @@ def judged(
         restored=_restored(subject, formula, agreement.rounding),
         rounding=agreement.rounding,
         sharp=agreement.width < agreement.spread / 1000,
-        shape=study.survey.recognised.get(formula.expr),
+        shape=study.terrain.recognised.get(formula.expr),
     )
 
 
@@ -135,7 +135,7 @@ def _restored(study: Study, formula: Formula, rounding: Rounding) -> float:
     cells = restore(study.rows, formula, rounding)
     right = close_match(cells.values, study.y, study.column.tolerance(study.y))
     computed = max(1.0, np.isfinite(cells.values).sum())
-    if study.name in rounding.columns and study.survey.count(study.name) <= FEW_VALUES:
+    if study.name in rounding.columns and study.terrain.count(study.name) <= FEW_VALUES:
         # Many a line comes within a half of each of a few whole numbers.
         computed *= 1.1
     return float((right.sum() + (right & cells.sure).sum()) / (2 * computed))
@@ -150,7 +150,7 @@ def _reach(study: Study, expr: Expr, wanted: str) -> float:
             checked = np.isfinite(study.rows.value(call("group_count", over=windows(expr)[0].over)))
         return float(min(1.0, checked.mean() / 0.75))
     # A lookup has every key of the rows that it was made from, so other rows must tell.
-    others = study.survey.sample.masked[:1000] if calls(expr, "lookup") else study.index
+    others = study.terrain.sample.masked[:1000] if calls(expr, "lookup") else study.index
     rows = study.whole.at(others)
     inputs = sum((rows.value(Ref(name)) for name in names(expr)), np.zeros(rows.size))
     observed = np.isfinite(rows.value(study.target) + rows.value(Ref(wanted)))

@@ -9,7 +9,7 @@ from sketchfill.engine.formula.show import show
 from sketchfill.engine.formula.tree import Expr, Over, Ref, call, names, rewrite
 from sketchfill.engine.rules.sample import Sample
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.survey import Survey
+from sketchfill.sketches.search.terrain import Terrain
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,9 @@ def _extended(study: Study, columns: Mapping[str, Column], exprs: Mapping[str, E
     frame = study.whole.frame.take(study.index)
     values = {name: study.rows.value(expr) for name, expr in exprs.items()}
     frame = replace(frame.with_values(values), columns={**frame.columns, **columns})
-    sample = study.survey.sample
+    sample = study.terrain.sample
     inner = Study.of(
-        Survey(Sample(frame, sample.unseen[study.index], sample.first[study.index])), study.name
+        Terrain(Sample(frame, sample.unseen[study.index], sample.first[study.index])), study.name
     )
     return replace(
         inner, inputs=(study.inputs | exprs.keys()) - {study.name}, allowance=study.allowance

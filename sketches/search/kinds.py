@@ -27,11 +27,11 @@ def telling_categories(study: Study, hits: Mask) -> list[str]:
         kind = pd.factorize(study.rows.value(Ref(name)), use_na_sentinel=False)[0]
         count, matched = np.bincount(kind), np.bincount(kind, hits)
         strength[name] = np.sum((matched - count * hits.mean()) ** 2 / count) / (hits.var() + 1e-9)
-    telling = [name for name in strength if strength[name] > 15 + 2 * study.survey.count(name)]
+    telling = [name for name in strength if strength[name] > 15 + 2 * study.terrain.count(name)]
     # A formula between two kinds can miss as often in one as in the other.
-    halves = [name for name in strength if study.survey.count(name) == 2 and hits.mean() < 0.97]
+    halves = [name for name in strength if study.terrain.count(name) == 2 and hits.mean() < 0.97]
     chosen = {*sorted(telling, key=lambda name: -strength[name])[:3], *halves[:3]}
-    return sorted(chosen, key=lambda name: (study.survey.count(name), -strength[name], name))
+    return sorted(chosen, key=lambda name: (study.terrain.count(name), -strength[name], name))
 
 
 def by_kind(
@@ -48,7 +48,7 @@ def by_kind(
         failed += counts[place] * (branch == EMPTY)
         if failed > (0.6 if known or extra else 0.1) * counts.sum():
             return
-        branches.setdefault(branch, []).append(study.survey.literal(float(kinds[place])))
+        branches.setdefault(branch, []).append(study.terrain.literal(float(kinds[place])))
     if all(constant(branch) or branch == EMPTY for branch in branches):
         return
     expr, *others = sorted(branches, key=lambda branch: branch != EMPTY)
@@ -74,7 +74,7 @@ def _tried(part: Study, known: list[Expr], extra: Sequence[Expr]) -> Iterator[Ex
     yield from (expr for expr in known if expr != EMPTY and _within(expr, part))
     if len(part.pool) < FEWEST_ROWS or not part.numeric:
         return
-    yield part.survey.literal(quantile(part.y, 0.5))
+    yield part.terrain.literal(quantile(part.y, 0.5))
     for first in [expr for expr in known if names(expr)][:1]:
         yield from rescaled(part, first)
     extra = list(dict.fromkeys([*extra, *(window for expr in known for window in windows(expr))]))

@@ -88,7 +88,7 @@ class Search:
         elsewhere = self.scope and formula.column != self.study.name
         if formula in self._seen or elsewhere or not names(formula.expr):
             return []
-        if imitation(formula.expr) and formula.expr not in self.study.survey.recognised:
+        if imitation(formula.expr) and formula.expr not in self.study.terrain.recognised:
             return []
         self._seen.add(formula)
         study = self.study.about(formula.column)
@@ -135,7 +135,7 @@ class Search:
         """A rehearsal on open rows, so that few candidates ever meet the masked ones."""
         study = self.study
         index = np.union1d(study.index, study.pool[:3000])
-        trial = execute(study.survey.sample, candidate.formula, bar, index, study.whole)
+        trial = execute(study.terrain.sample, candidate.formula, bar, index, study.whole)
         return not evaluate(trial)
 
 

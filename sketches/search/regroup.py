@@ -78,15 +78,15 @@ def _only_over(expr: Expr) -> Over | None:
 
 
 def _keys(study: Study, over: Over) -> list[Expr]:
-    survey = study.survey
-    keys: list[Expr] = [Ref(key) for key in study.usable(survey.keys) if survey.discrete(key)]
+    terrain = study.terrain
+    keys: list[Expr] = [Ref(key) for key in study.usable(terrain.keys) if terrain.discrete(key)]
     parts = [
-        call(p, survey.local(t)) for t in study.times[:1] for p in ("month", "year", "quarter")
+        call(p, terrain.local(t)) for t in study.times[:1] for p in ("month", "year", "quarter")
     ]
     return [key for key in [*keys[:MOST_KEYS], *parts] if key not in over.by]
 
 
 def _changes(study: Study, over: Over, key: Expr, index: Ints) -> Mask:
     """Which of these rows have another value of the key than the row before them."""
-    values, before = study.survey.evaluator.value(key), study.whole.arranged(over).before(index, 1)
+    values, before = study.terrain.evaluator.value(key), study.whole.arranged(over).before(index, 1)
     return np.asarray((before >= 0) & (np.abs(values[index] - values[before]) > 0))

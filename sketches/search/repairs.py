@@ -96,7 +96,7 @@ def _wrapped(study: Study, expr: Expr, missed: Ints) -> Iterator[Expr]:
     errors = np.abs(rows.value(study.target - expr))
     for period in PERIODS:
         if np.mean(np.abs(errors - period) <= study.allowed(errors)) > 0.5:
-            low, high = study.survey.span(study.name)
+            low, high = study.terrain.span(study.name)
             shifts = [0.0] if low >= 0 else [period / 2 if high < period / 2 else period / 4]
             yield from ((expr + shift) % period - shift for shift in shifts)
 
@@ -115,4 +115,6 @@ def _further_terms(study: Study, expr: Expr) -> Iterator[Expr]:
 
 def _coded(study: Study) -> list[Expr]:
     """A count that is nearly always 1 looks like a code, and so was left out of the sums."""
-    return [Ref(n) for n in study.numbers if n in study.survey.codes and study.survey.count(n) > 3]
+    return [
+        Ref(n) for n in study.numbers if n in study.terrain.codes and study.terrain.count(n) > 3
+    ]

@@ -8,7 +8,7 @@ from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.formula.tree import Over, names
 from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.study import Study
-from sketchfill.sketches.search.survey import Survey
+from sketchfill.sketches.search.terrain import Terrain
 
 ROWS_READ, MOST_ORDERS = 300, 2
 # A weaker correlation with a neighbouring row is chance, or a mere trend.
@@ -29,7 +29,7 @@ class Ties:
 @remembered
 def sequences(study: Study) -> list[Over]:
     """The table's own order and the most promising others, each forwards and then backwards."""
-    columns, (plain, *others) = list(study.survey.ranks), _all_ties(study.survey)
+    columns, (plain, *others) = list(study.terrain.ranks), _all_ties(study.terrain)
     if study.name not in columns:
         return []
     usable = np.array([name in study.inputs or name == study.name for name in columns])
@@ -40,7 +40,7 @@ def sequences(study: Study) -> list[Over]:
         better, key=lambda t: len(t.over.by) / 3 + np.log(1.0001 - tie[t]) - t.smoothness / 10
     )[:MOST_ORDERS]
     # The rows that were read may hold none of a sparse column's few values.
-    least = 0.2 if study.survey.varied(study.name) else -1
+    least = 0.2 if study.terrain.varied(study.name) else -1
     smoother = [
         t for t in others if t.smoothness > max(1, 1.5 * plain.smoothness) and tie[t] > least
     ]
@@ -53,29 +53,31 @@ def sequences(study: Study) -> list[Over]:
 
 
 @remembered
-def _all_ties(survey: Survey) -> list[Ties]:
-    index = survey.shuffled[:ROWS_READ]
-    return [_ties(survey, over, index) for over in survey.orders if _is_order(survey, over, index)]
+def _all_ties(terrain: Terrain) -> list[Ties]:
+    index = terrain.shuffled[:ROWS_READ]
+    return [
+        _ties(terrain, over, index) for over in terrain.orders if _is_order(terrain, over, index)
+    ]
 
 
-def _is_order(survey: Survey, over: Over, index: Ints) -> bool:
+def _is_order(terrain: Terrain, over: Over, index: Ints) -> bool:
     """Whether rows have neighbours in the arrangement, and a definite order."""
-    before = survey.evaluator.arranged(over).before(index, 1)
-    keys = map(survey.evaluator.value, over.order)
+    before = terrain.evaluator.arranged(over).before(index, 1)
+    keys = map(terrain.evaluator.value, over.order)
     tied = np.all([key[index] == key[before] for key in keys], axis=0) if over.order else False
     return over == Over() or bool((before >= 0).mean() > 0.3 and np.mean(tied) < 0.2)
 
 
-def _ties(survey: Survey, over: Over, index: Ints) -> Ties:
-    rows, frame = survey.evaluator.arranged(over), survey.sample.frame
+def _ties(terrain: Terrain, over: Over, index: Ints) -> Ties:
+    rows, frame = terrain.evaluator.arranged(over), terrain.sample.frame
     places = np.array([index, rows.before(index, 1), rows.before(index, -1)])
     ranks, values = (
         np.where(
             places < 0,
             np.nan,
-            np.reshape([of[n][places] for n in survey.ranks], (-1, *places.shape)),
+            np.reshape([of[n][places] for n in terrain.ranks], (-1, *places.shape)),
         )
-        for of in (survey.ranks, frame.values)
+        for of in (terrain.ranks, frame.values)
     )
     here, strengths = ranks[:, 0], []
     for side in (1, 2):
@@ -86,7 +88,7 @@ def _ties(survey: Survey, over: Over, index: Ints) -> Ties:
         typical = np.abs(np.nan_to_num(change)).mean(axis=1, keepdims=True)
         strengths.append(_partial(here, np.tanh(change / (2 * typical + 1e-300)), here))
     keys = {name for key in over.keys for name in names(key)}
-    free = np.array([name not in keys for name in survey.ranks], dtype=bool)
+    free = np.array([name not in keys for name in terrain.ranks], dtype=bool)
     moves, anyhow = _mean_gap(here, ranks[:, 1]), _mean_gap(here, np.roll(here, 1, axis=1))
     smoothness = np.nansum(np.log((anyhow + 0.02) / (moves + 0.02)) * (moves > 0) * free)
     return Ties(over, np.max(strengths, axis=0) * free, float(smoothness))

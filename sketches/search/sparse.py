@@ -11,7 +11,7 @@ from sketchfill.engine.arrays import Floats
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import EMPTY, Call, Expr, Ref, call
 from sketchfill.engine.rules.agreement import close_match
-from sketchfill.engine.rules.simplest import simplest
+from sketchfill.engine.rules.simplest import simple_near, simplest
 from sketchfill.sketches.search.bank import Bank, bank_of, crossed, joined
 from sketchfill.sketches.search.constants import Regression, regress
 from sketchfill.sketches.search.stepwise import Stepwise, quantile
@@ -19,7 +19,7 @@ from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.tidy import weighted_sum
 
 # Leaving more than this share of the spread, a fit is a trend and no formula.
-CLOSE, NEAR_PERFECT = 0.3, 0.003
+CLOSE, NEAR_PERFECT, SLIGHT = 0.3, 0.003, 0.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +93,16 @@ def settle(study: Study, fit: Fit, beside: Expr | None = None) -> Iterator[Expr]
     if beside is None:
         unfolded = _unfolded(study, fit.terms, regression.snapped(15))
         ways = chain(unfolded, islice(ways, 2), _stepped(study, fit.terms, regression), ways)
-    yield _limited(study, most_exact(study, ways))
+    for expr in (most_exact(study, ways), *map(written, _bare(regression))):
+        yield _limited(study, expr)
+
+
+def _bare(regression: Regression) -> Iterator[Floats]:
+    """The constants without the slight terms, which rounding in the inputs tends to draw in."""
+    constants, rows = regression.coefficients, regression.design[regression.inliers]
+    slight = np.abs(constants) * np.abs(rows).mean(axis=0) < SLIGHT * np.abs(regression.y).mean()
+    if slight[1:].any():
+        yield np.array([simple_near(c, abs(c) * SLIGHT) for c in (constants * ~slight).tolist()])
 
 
 def _is_regression(study: Study, fit: Fit) -> bool:
@@ -117,7 +126,7 @@ def _limited(study: Study, expr: Expr) -> Expr:
 
 def _unfolded(study: Study, terms: Sequence[Expr], constants: Floats) -> Iterator[Expr]:
     """An intercept may stand for columns that hardly vary: a flat tax and a flat surcharge."""
-    amounts = [name for name in study.numbers if name not in study.survey.codes]
+    amounts = [name for name in study.numbers if name not in study.terrain.codes]
     values = {Ref(name): study.rows.value(Ref(name))[:200] for name in amounts if constants[0]}
     usual = {x: quantile(v, 0.5) for x, v in values.items() if x not in terms}
     flat = [x for x, value in usual.items() if value and (values[x] == value).mean() > 0.6][:8]

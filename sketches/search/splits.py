@@ -53,7 +53,7 @@ class _Splitter:
         )
         self.price = np.array([_price(study, measure) for measure in self.ordered])
         labels = [
-            n for n in study.usable(study.survey.labels) if study.survey.count(n) <= MOST_CLASSES
+            n for n in study.usable(study.terrain.labels) if study.terrain.count(n) <= MOST_CLASSES
         ]
         self.classed = list(dict.fromkeys([*labels, *study.categories]))
         self.splits_left = MOST_SPLITS
@@ -130,7 +130,7 @@ class _Splitter:
             if chosen.any():
                 inside, total = counts[chosen].sum(axis=0), counts.sum(axis=0)
                 gain = _disorder(total) - _disorder(inside) - _disorder(total - inside)
-                listed = sorted(map(self.study.survey.literal, kinds[chosen].tolist()), key=repr)
+                listed = sorted(map(self.study.terrain.literal, kinds[chosen].tolist()), key=repr)
                 test = one_of(Ref(name), listed)
                 yield float(gain) - 1.5 * (len(listed) - 1), test
 
@@ -142,7 +142,7 @@ def _measures(study: Study, branches: Sequence[Expr]) -> Iterator[Expr]:
     yield from durations(study)
     for time in study.times[:2]:
         yield from (
-            p for p in study.survey.parts(time) if p.function in ("month", "weekday", "hour")
+            p for p in study.terrain.parts(time) if p.function in ("month", "weekday", "hour")
         )
     for a, b in combinations(map(Ref, study.related(6)), 2):
         yield from (a - b, a * b, a / b)
@@ -160,7 +160,7 @@ def _price(study: Study, measure: Expr) -> float:
 
     Of two columns that cut alike the coarser is the likelier cause: an age, not a birth date.
     """
-    values = max(map(study.survey.count, names(measure)), default=2**20)
+    values = max(map(study.terrain.count, names(measure)), default=2**20)
     return 6 * (size(measure) > 2) + size(measure) / 2 + 1.5 * math.log2(values)
 
 

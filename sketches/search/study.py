@@ -13,7 +13,7 @@ from sketchfill.engine.formula.tree import Expr, Ref, substitute
 from sketchfill.engine.rules.agreement import close_match
 from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.notes import Allowance, Notes
-from sketchfill.sketches.search.survey import Survey
+from sketchfill.sketches.search.terrain import Terrain
 
 MOST_ROWS = 1500
 PROBE_ROWS = 120
@@ -22,7 +22,7 @@ FEW_VALUES = 10
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    survey: Survey
+    terrain: Terrain
     name: str
     inputs: frozenset[str]
     """The columns that a formula may read in the same row."""
@@ -33,11 +33,11 @@ class Study:
     allowance: Allowance = field(default_factory=Allowance)
 
     @classmethod
-    def of(cls, survey: Survey, name: str, without: frozenset[str] = frozenset()) -> Self:
-        frame = survey.sample.frame
-        pool = survey.shuffled[np.isfinite(frame[name][survey.shuffled])]
+    def of(cls, terrain: Terrain, name: str, without: frozenset[str] = frozenset()) -> Self:
+        frame = terrain.sample.frame
+        pool = terrain.shuffled[np.isfinite(frame[name][terrain.shuffled])]
         inputs = frozenset(frame.columns) - without - {name}
-        return cls(survey, name, inputs, survey.sample.evaluator(), pool)
+        return cls(terrain, name, inputs, terrain.sample.evaluator(), pool)
 
     def about(self, name: str) -> "Study":
         """The study of another column, which may be built from this one."""
@@ -47,7 +47,7 @@ class Study:
     def _about(self, name: str) -> "Study":
         inputs = (self.inputs | {self.name}) - {name}
         return replace(
-            self.of(self.survey, name), inputs=inputs, whole=self.whole, allowance=self.allowance
+            self.of(self.terrain, name), inputs=inputs, whole=self.whole, allowance=self.allowance
         )
 
     def on(self, pool: Ints) -> Self:
@@ -62,7 +62,7 @@ class Study:
 
     @property
     def column(self) -> Column:
-        return self.survey.sample.frame.columns[self.name]
+        return self.terrain.sample.frame.columns[self.name]
 
     @property
     def target(self) -> Ref:
@@ -77,16 +77,16 @@ class Study:
 
     @cached_property
     def numbers(self) -> list[str]:
-        return self.usable(self.survey.numbers)
+        return self.usable(self.terrain.numbers)
 
     @cached_property
     def times(self) -> list[str]:
-        return self.usable(self.survey.times)
+        return self.usable(self.terrain.times)
 
     @cached_property
     def categories(self) -> list[str]:
-        names = self.usable(list(self.survey.sample.categories))
-        return [name for name in names if self.survey.count(name) > 1]
+        names = self.usable(list(self.terrain.sample.categories))
+        return [name for name in names if self.terrain.count(name) > 1]
 
     def related(self, most: int) -> list[str]:
         """So many of the numbers, those that look most connected with the column first."""
@@ -95,7 +95,7 @@ class Study:
 
     @cached_property
     def _by_correlation(self) -> list[str]:
-        ranks, index = self.survey.ranks, self.index[:400]
+        ranks, index = self.terrain.ranks, self.index[:400]
         if self.name not in ranks or not self.numbers:
             return self.numbers
         values = np.array([ranks[name][index] for name in (self.name, *self.numbers)])
@@ -183,7 +183,7 @@ class Study:
         """How far a value may be from one of these for the target's own rounding to explain it."""
         column = self.column
         # Among a few whole numbers, any trend comes within a half of most rows.
-        many = column.kind is Kind.NUMBER and self.survey.count(self.name) > FEW_VALUES
+        many = column.kind is Kind.NUMBER and self.terrain.count(self.name) > FEW_VALUES
         rounding = 0.5 * (column.precision.whole and many)
         return column.tolerance(values) + rounding
 

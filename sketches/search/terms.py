@@ -16,9 +16,9 @@ MOST_TIMES, MOST_INDICATORS = 5, 40
 
 def plain_terms(study: Study) -> list[Expr]:
     """The numbers as they are, the most related first, and the times for a target that is one."""
-    times = study.times if study.name in study.survey.times else []
+    times = study.times if study.name in study.terrain.times else []
     numbers = study.related(len(study.numbers))
-    return [Ref(name) for name in (*times, *numbers) if name not in study.survey.codes]
+    return [Ref(name) for name in (*times, *numbers) if name not in study.terrain.codes]
 
 
 @remembered
@@ -47,26 +47,26 @@ def durations(study: Study) -> list[Expr]:
 def time_pairs(study: Study) -> list[tuple[str, str]]:
     """Each two times, the earlier first."""
     times = study.times[:MOST_TIMES]
-    middle = {name: np.median(study.survey.sample.known(name)) for name in times}
+    middle = {name: np.median(study.terrain.sample.known(name)) for name in times}
     return [(a, b) for a, b in permutations(times, 2) if (middle[a], a) < (middle[b], b)]
 
 
 def indicators(study: Study) -> list[Expr]:
     """1 or 0 for each value of the smallest categories."""
-    names = sorted(study.categories, key=study.survey.count)
-    labels = [n for n in names if n in study.survey.labels or study.survey.count(n) <= 4]
-    return [test for name in labels for test in study.survey.indicators(name)][:MOST_INDICATORS]
+    names = sorted(study.categories, key=study.terrain.count)
+    labels = [n for n in names if n in study.terrain.labels or study.terrain.count(n) <= 4]
+    return [test for name in labels for test in study.terrain.indicators(name)][:MOST_INDICATORS]
 
 
 def factors(study: Study, most: int) -> list[Expr]:
     """What the most related numbers contribute to a product."""
     found: list[Expr] = []
     for name in study.related(most):
-        if name in study.survey.codes and study.survey.count(name) <= 3:
+        if name in study.terrain.codes and study.terrain.count(name) <= 3:
             continue
         found.append(Ref(name))
-        counts = study.survey.whole(name) and study.survey.count(name) > 4
-        if counts and study.survey.span(name)[0] == 0:
+        counts = study.terrain.whole(name) and study.terrain.count(name) > 4
+        if counts and study.terrain.span(name)[0] == 0:
             # A count is often kept from zero before it divides.
             found.append(call("max", Ref(name), 1))
     return [*found, *durations(study)]

@@ -186,3 +186,11 @@ def test_each_case_gets_its_simplest_constant(table, restores):
     table["y"] = (table.qty * table.price * np.where(table.shop == "east", 1.07, 1.19)).round(2)
     [rule] = restores(table)[2]
     assert sorted(re.findall(r"[\d.]+", rule)) == ["1.07", "1.19"]
+
+
+def test_rounded_inputs_draw_in_no_slight_terms(table, restores):
+    shares = table.price / table.price.sum() * 40
+    table["part"], table["base"] = shares.round(3), (table.item % 7 / 33).round(3)
+    table["y"] = (table.item % 7 / 33 + shares.groupby(table.item).transform("sum")).round(3)
+    right, _, rules = restores(table[["item", "part", "base", "noise", "y"]])
+    assert right == 1, rules

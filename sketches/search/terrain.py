@@ -19,7 +19,7 @@ CLOCK_PARTS = ("hour", "minute")
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
+class Terrain:
     sample: Sample
     own_shapes: tuple[Shape, ...] = ()
     recognised: dict[Expr, str] = field(default_factory=dict)
