@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from sketchfill.engine.arrays import Ints, Mask
+from sketchfill.engine.arrays import Floats, Ints, Mask
 from sketchfill.engine.columns import Kind
 from sketchfill.engine.encoding import decode
 from sketchfill.engine.formula.evaluate import Evaluator, texts
@@ -14,7 +14,7 @@ from sketchfill.engine.frame import Frame
 from sketchfill.engine.patches import Method, Patch
 from sketchfill.engine.plan import Plan
 from sketchfill.engine.rules.chain import Chain, Doubt
-from sketchfill.engine.rules.lapses import WITNESS_STRIDE, witnessed
+from sketchfill.engine.rules.lapses import WITNESS_STRIDE, lapsed, witnessed
 from sketchfill.engine.rules.outcomes import Outcome, derived, not_derived, open_holes
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.violations import doubt_broken_rows
@@ -93,9 +93,19 @@ def _estimate(
         if estimate.values is None or estimate.error is None:
             yield Outcome(estimate.index, Method.UNFILLED, estimate.reason)
         else:
-            chain.put(name, estimate.index, precision.round(estimate.values), estimate.error)
+            error = np.maximum(estimate.error, _unproven_span(chain, name, estimate.index))
+            chain.put(name, estimate.index, precision.round(estimate.values), error)
             yield Outcome(estimate.index, Method.ESTIMATE, estimate.reason)
     chain.follow(doubt=Doubt.ESTIMATED)
+
+
+def _unproven_span(chain: Chain, name: str, index: Ints) -> Floats:
+    """Where a column's rule lapses, a bound learnt on the rows that obey it means nothing."""
+    spans, rows = np.zeros(len(index)), chain.evaluator().at(index)
+    for step in chain.steps:
+        if step.column == name:
+            spans[lapsed(step.rule, rows)] = step.derivation.span
+    return spans
 
 
 def _patches(chain: Chain, name: str, kind: pa.DataType, outcome: Outcome) -> Iterator[Patch]:

@@ -209,3 +209,12 @@ def test_an_age_is_counted_in_birthdays(table, restores):
     early = table.day.dt.strftime("%m%d") < table.born.dt.strftime("%m%d")
     table["y"] = (table.day.dt.year - table.born.dt.year - early) * 1.0
     assert restores(table) == (1, 1, ["y = years_between(born, day)"])
+
+
+def test_an_estimate_where_a_rule_lapses_claims_no_narrow_bound(table):
+    truth = (0.85 * table.usage + 40).where(table.index >= 50, table.noise * 9).round(2)
+    dirty = table[["usage", "qty"]].assign(y=truth.mask(table.index % 6 == 0))
+    result = sketchfill.fill(dirty)
+    cells = result.cells.query("row < 48")
+    assert set(cells.method) == {"estimate"}
+    assert ((result.data.y - truth).abs()[cells.row].to_numpy() <= cells.error).all()
