@@ -15,7 +15,7 @@ from sketchfill.engine.rules.undefined import undefined
 VERDICTS = {
     Doubt.NONE: (Method.FORMULA, "computed by a proven rule"),
     Doubt.COARSE: (Method.APPROXIMATE, "its inputs are rounded too coarsely to be sure"),
-    Doubt.INEXACT: (Method.APPROXIMATE, "the rule has too many exceptions to be exact"),
+    Doubt.INEXACT: (Method.APPROXIMATE, "for this column the rule has too many exceptions"),
     Doubt.FED: (Method.APPROXIMATE, "computed from an approximate value"),
     Doubt.UNLIKE: (Method.APPROXIMATE, "the rule was not proved on rows like this one"),
     Doubt.BREAKS: (Method.APPROXIMATE, "this row, or its window, does not bear out the rules"),
