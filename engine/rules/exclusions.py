@@ -18,6 +18,7 @@ from sketchfill.engine.formula.tree import (
     one_of,
 )
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.remembering import remembered
 from sketchfill.engine.rules.sample import Sample
 
 # Were the blanks random, at least this many of the rows in question would have a value.
@@ -35,6 +36,7 @@ def unless_excluded(sample: Sample, solved: Formula) -> Formula:
     return Formula(name, expr)
 
 
+@remembered
 def applicability(sample: Sample, name: str) -> list[Expr]:
     """The tests that a row has to pass for the column to apply to it."""
     return [*_partners(sample.frame, name), *_applicable(sample, name)]
@@ -95,7 +97,7 @@ def _same_source(frame: Frame, name: str) -> list[Expr]:
         blank = frame.holes(other)
         expected = blank.sum() * observed.mean()
         if other != name and expected >= TELLING and blank[observed].sum() <= expected / 4:
-            tests[blank.tobytes()] = call("opposite", call("is_empty", Ref(other)))
+            tests[blank.tobytes()] = negated(call("is_empty", Ref(other)))
     return list(tests.values())
 
 

@@ -19,6 +19,7 @@ from sketchfill.engine.formula.tree import (
     call,
     calls,
     names,
+    negated,
     one_of,
     substitute,
 )
@@ -85,7 +86,7 @@ def unseen_ranges(evaluator: Evaluator, formula: Formula, agreement: Agreement) 
 
 
 def _flipped(formula: Formula, test: Call) -> Formula:
-    return Formula(formula.column, substitute(formula.expr, test, call("opposite", test)))
+    return Formula(formula.column, substitute(formula.expr, test, negated(test)))
 
 
 def failing_ends(evaluator: Evaluator, formula: Formula, agreement: Agreement) -> list[Gap]:

@@ -12,6 +12,7 @@ from sketchfill.engine.estimators.blanks import Witness
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator
 from sketchfill.engine.formula.tree import Over
 from sketchfill.engine.frame import Frame
+from sketchfill.engine.remembering import remembered
 
 # Below this many rows a proposer needs the larger part to find anything.
 SMALL_TABLE = 200
@@ -26,7 +27,6 @@ class Sample:
     first: Mask
     """False for a row that repeats an earlier one, and so is no further evidence."""
     arrangements: dict[Over, Arrangement] = field(default_factory=dict)
-    _known: dict[str, Floats] = field(default_factory=dict)
 
     def evaluator(self) -> Evaluator:
         return Evaluator(self.frame, arrangements=self.arrangements)
@@ -41,12 +41,11 @@ class Sample:
         """The distinct rows that formulas are judged on."""
         return np.flatnonzero(self.first & self.unseen)
 
+    @remembered
     def known(self, name: str) -> Floats:
         """A column's observed values in ascending order."""
-        if name not in self._known:
-            values = self.frame[name][self.first]
-            self._known[name] = np.sort(values[np.isfinite(values)])
-        return self._known[name]
+        values = self.frame[name][self.first]
+        return np.sort(values[np.isfinite(values)])
 
     @cached_property
     def distinct(self) -> dict[str, Floats]:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 
 from sketchfill.engine.formula.tree import Formula, names
+from sketchfill.engine.remembering import remembered
 from sketchfill.sketches.families.cases import cases, cases_by_kind
 from sketchfill.sketches.families.mixed import mixed_forms
 from sketchfill.sketches.families.products import products
 from sketchfill.sketches.families.shapes import known_shapes
 from sketchfill.sketches.families.sums import sums
 from sketchfill.sketches.search.bank import bank_of
-from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.notes import Notes
 from sketchfill.sketches.search.sparse import choose, grown
 from sketchfill.sketches.search.study import Study

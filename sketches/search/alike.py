@@ -10,7 +10,7 @@ import pandas as pd
 from sketchfill.engine.arrays import Floats, Ints, commonest, thinned
 from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.tree import Expr, Ref, call, names
-from sketchfill.sketches.search.memory import remembered
+from sketchfill.engine.remembering import remembered
 from sketchfill.sketches.search.study import Study
 
 MOST_KEYS, MOST_PAIRS, FEWEST_PAIRS, BEAM = 24, 150, 4, 3

@@ -9,8 +9,8 @@ import pandas as pd
 from sketchfill.engine.arrays import Floats, Mask
 from sketchfill.engine.formula.evaluate import Rounding
 from sketchfill.engine.formula.tree import Expr, names
+from sketchfill.engine.remembering import remembered
 from sketchfill.engine.rules.simplest import simple_near
-from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.stepwise import quantile
 from sketchfill.sketches.search.study import Study
 

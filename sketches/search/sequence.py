@@ -6,7 +6,7 @@ import numpy as np
 
 from sketchfill.engine.arrays import Floats, Ints
 from sketchfill.engine.formula.tree import Over, names
-from sketchfill.sketches.search.memory import remembered
+from sketchfill.engine.remembering import remembered
 from sketchfill.sketches.search.study import Study
 from sketchfill.sketches.search.terrain import Terrain
 

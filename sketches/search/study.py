@@ -10,8 +10,8 @@ from sketchfill.engine.arrays import Floats, Ints, Mask, commonest
 from sketchfill.engine.columns import Column, Kind
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Expr, Ref, substitute
+from sketchfill.engine.remembering import remembered
 from sketchfill.engine.rules.agreement import close_match
-from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.notes import Allowance, Notes
 from sketchfill.sketches.search.terrain import Terrain
 

@@ -5,8 +5,8 @@ from itertools import permutations
 import numpy as np
 
 from sketchfill.engine.formula.tree import Expr, Ref, call, children
+from sketchfill.engine.remembering import remembered
 from sketchfill.sketches.search.bank import Bank, bank_of, joined, paired
-from sketchfill.sketches.search.memory import remembered
 from sketchfill.sketches.search.study import Study
 
 # A column that is blank this often may be blank where it means zero.

@@ -1,4 +1,4 @@
-"""Work that several families ask for, done once and forgotten with the table."""
+"""Work that is asked for again and again, done once and forgotten with the table."""
 
 from collections.abc import Callable
 from functools import wraps
