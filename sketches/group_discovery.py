@@ -17,7 +17,7 @@ from sketchfill.engine.formula.tree import Expr, Ref
 from sketchfill.engine.plan.plan import solved
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, mask
 from sketchfill.engine.rules.verify import Verdict
-from sketchfill.engine.sampling.groupings import is_serial, likely_groupings
+from sketchfill.engine.sampling.groupings import is_serial
 from sketchfill.engine.sampling.profile import TableProfile
 from sketchfill.sketches.discovery import Discovery
 
@@ -57,7 +57,7 @@ def _without_exact_rule(
     exact = {
         way.column for rule in rules for way in rule.derivations if way.exact or rule.across_rows
     }
-    keys = [grouping.by for grouping in likely_groupings(profile.frame) if grouping.by]
+    keys = [grouping.by for grouping in profile.groups.groupings if grouping.by]
     return {
         name
         for name in {*names} - exact

@@ -11,6 +11,7 @@ from pydantic import BaseModel
 from sketchfill.engine.data.arrays import Floats, Ints
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.frame import Frame
+from sketchfill.engine.data.keys import key_columns
 from sketchfill.engine.estimate.metrics import correlation, quantile
 from sketchfill.engine.settings.estimates import EstimateSettings
 
@@ -97,11 +98,9 @@ def candidate_orders(frame: Frame, settings: EstimateSettings) -> list[OrderedRo
     """The orders worth trying, plainest first."""
     if not may_read_neighbours(frame, settings):
         return []
-    kinds = {name: frame.columns[name].kind for name in sorted(frame.columns)}
-    times = [name for name, kind in kinds.items() if kind is Kind.TIME][:MAX_TIMES]
-    sizes = {name: len(pd.unique(frame[name])) for name in kinds if kinds[name] is Kind.TEXT}
-    repeated = [name for name, size in sizes.items() if 1 < size <= len(frame) / MIN_ROWS_IN_GROUP]
-    groups = sorted(repeated, key=lambda name: -sizes[name])[:MAX_GROUPINGS]
+    times = sorted(n for n, column in frame.columns.items() if column.kind is Kind.TIME)[:MAX_TIMES]
+    counts = key_columns(frame, Kind.TEXT, rows_each=MIN_ROWS_IN_GROUP, count_blanks=True)
+    groups = sorted(counts, key=lambda name: (-counts[name], name))[:MAX_GROUPINGS]
     orders = [Order(group=group, time=time) for group in [None, *groups] for time in [None, *times]]
     return [OrderedRows(frame, order) for order in orders if order.exists_in(frame)]
 

@@ -11,6 +11,7 @@ from sketchfill.engine.data.arrays import Floats, Ints, Mask, scattered
 from sketchfill.engine.data.blanks import BlankFinder
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.frame import Frame
+from sketchfill.engine.data.keys import distinct_values
 from sketchfill.engine.formula.evaluate import Arrangement, Evaluator
 from sketchfill.engine.formula.tree import Over
 
@@ -61,8 +62,7 @@ class Sample:
     @cached_property
     def distinct(self) -> dict[str, Floats]:
         """Each column's distinct values."""
-        found = {name: pd.unique(self.frame[name]) for name in self.frame.columns}
-        return {name: values[np.isfinite(values)] for name, values in found.items()}
+        return {name: distinct_values(self.frame, name) for name in self.frame.columns}
 
     @cached_property
     def blanks(self) -> BlankFinder:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -34,6 +35,11 @@ class GroupSampler:
         """Whether the first sample lacks rows that a window may read."""
         return len(self.frame) < self.length
 
+    @cached_property
+    def groupings(self) -> list[Grouping]:
+        """The groups that a rule across rows is most likely to have."""
+        return likely_groupings(self.frame)
+
     def frame_for(self, grouping: Grouping) -> Frame:
         small = self.length <= WHOLE_UP_TO
         grouping = Grouping(()) if small else grouping
@@ -52,9 +58,7 @@ class GroupSampler:
             yield self.frame_for(Grouping(())), None
             return
         stop = min(self.source.rows, SEARCHED_ROWS)
-        choices = [
-            each for guess in likely_groupings(self.frame) for each in self._tries(guess, stop)
-        ]
+        choices = [each for guess in self.groupings for each in self._tries(guess, stop)]
         if choices:
             union = self._frame(np.unique(np.concatenate([rows for rows, _ in choices])))
             for rows, grouping in choices:

@@ -1,6 +1,5 @@
 """Which groups of a large table are worth drawing, to find or check a rule across rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,19 +7,27 @@ import pandas as pd
 
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.frame import Frame
+from sketchfill.engine.data.keys import is_sorted_by, key_columns
 from sketchfill.engine.estimate.codes import why_not_a_quantity
 from sketchfill.engine.formula.evaluate import Evaluator, reaches
 from sketchfill.engine.formula.tree import Expr, Over, Ref, call, windows
 
-OPENING_ROWS = 2_000
-WHOLE_ROWS = 25_000
+# A window shows in so many of a group's first rows. A total needs its group whole, up to so many.
+OPENING_ROWS, WHOLE_ROWS = 2_000, 25_000
+# Each key that is tried costs a pass over the table.
 MAX_KEYS = 2
-REPEATING = 0.998
-SERIAL = 0.1
+# A sample holds few rows of each group, so a key need only repeat now and then in it.
+MAX_DISTINCT_SHARE = 0.998
+# A column that is blank more often would leave too many rows without a group or a place in it.
+MAX_BLANK_SHARE = 0.01
+# A column that a window smooths has at least this rank correlation with its previous row.
+MIN_AUTOCORRELATION = 0.1
 
 
 @dataclass(frozen=True)
 class Grouping:
+    """Which rows to draw: groups of these keys, each in this order."""
+
     by: tuple[Expr, ...]
     order: tuple[Expr, ...] = ()
     most: int | None = None
@@ -48,48 +55,39 @@ def is_serial(frame: Frame, name: str, grouping: Grouping) -> bool:
     """Whether a column's cells resemble those before them, as all that a window smooths do."""
     before = call("lag", Ref(name), over=Over(grouping.by, grouping.order))
     pairs = pd.DataFrame({"now": frame[name], "before": Evaluator(frame).value(before)})
-    return not abs(pairs.corr("spearman").iloc[0, 1]) < SERIAL
+    return not abs(pairs.corr("spearman").iloc[0, 1]) < MIN_AUTOCORRELATION
 
 
-def likely_groupings(frame: Frame) -> Iterator[Grouping]:
-    """Guesses from a sample of stretches, the best first."""
-    counts = {name: pd.Series(frame[name]).nunique() for name in _discrete(frame)}
-    repeating = [name for name, count in counts.items() if 1 < count < REPEATING * len(frame)]
+def likely_groupings(frame: Frame) -> list[Grouping]:
+    """Guesses from the first sample of a table, the best first."""
+    every = key_columns(frame, Kind.TEXT, Kind.TIME, Kind.NUMBER, Kind.DURATION)
+    counts = {name: n for name, n in every.items() if frame.holes(name).mean() < MAX_BLANK_SHARE}
+    repeating = [name for name, count in counts.items() if count < MAX_DISTINCT_SHARE * len(frame)]
     keys = sorted(repeating, key=lambda name: (_unlike_a_key(frame, name), -counts[name], name))
-    for key in keys[:MAX_KEYS]:
-        yield Grouping((Ref(key),), _clock(frame, counts, key), OPENING_ROWS)
-    clock = _clock(frame, counts, None)
-    steps = np.diff(Evaluator(frame).value(clock[0])) if clock else np.zeros(0)
-    if (steps < 0).any() and (steps > 0).any():
-        yield Grouping((), clock, WHOLE_ROWS)
-
-
-def _discrete(frame: Frame) -> list[str]:
-    """The columns that can name groups or order them, and seldom fail to."""
-    return [
-        name
-        for name, column in frame.columns.items()
-        if column.kind in (Kind.TEXT, Kind.TIME)
-        or (column.kind.is_amount and column.precision.whole)
-        if frame.holes(name).mean() < 0.01
+    groupings = [
+        Grouping((Ref(key),), tuple(map(Ref, _order_within(frame, counts, key))), OPENING_ROWS)
+        for key in keys[:MAX_KEYS]
     ]
+    if (order := _order_within(frame, counts, None)) and not is_sorted_by(frame, order):
+        groupings.append(Grouping((), tuple(map(Ref, order)), WHOLE_ROWS))
+    return groupings
 
 
 def _unlike_a_key(frame: Frame, name: str) -> int:
+    """Names and codes come first, then times, and then whole numbers that may be quantities."""
     if frame.columns[name].kind is Kind.TIME:
         return 1
     return 0 if why_not_a_quantity(frame, name) else 2
 
 
-def _clock(frame: Frame, counts: dict[str, int], key: str | None) -> tuple[Expr, ...]:
+def _order_within(frame: Frame, counts: dict[str, int], key: str | None) -> list[str]:
     """The time, or else the counter, that tells the rows of a group apart."""
-    others = [name for name in counts if name != key and counts[name] > 1]
+    others = [name for name in counts if name != key]
     if times := [name for name in others if frame.columns[name].kind is Kind.TIME]:
-        return (Ref(max(times, key=counts.__getitem__)),)
+        return [max(times, key=counts.__getitem__)]
 
     def tells_apart(name: str) -> bool:
         pairs = pd.DataFrame({each: frame[each] for each in (key, name) if each is not None})
         return frame.columns[name].kind.is_amount and not pairs.duplicated().any()
 
-    counters = sorted(filter(tells_apart, others), key=lambda name: np.nanstd(frame[name]))
-    return tuple(map(Ref, counters[:1]))
+    return sorted(filter(tells_apart, others), key=lambda name: np.nanstd(frame[name]))[:1]

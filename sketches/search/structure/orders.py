@@ -8,17 +8,14 @@ from itertools import combinations
 import numpy as np
 
 from sketchfill.engine.caching import cached
+from sketchfill.engine.data.keys import is_sorted_by, sort_keys
 from sketchfill.engine.formula.evaluate import reaches
-from sketchfill.engine.formula.tree import Call, Expr, Formula, Over, rewrite
-from sketchfill.sketches.search.limits import FLAG_VALUES, MIN_ROWS, NEARLY_ALL
+from sketchfill.engine.formula.tree import Call, Expr, Formula, Over, Ref, rewrite
+from sketchfill.sketches.search.limits import MIN_ROWS, NEARLY_ALL
 from sketchfill.sketches.search.statistics import TableStatistics
 
 # So many keys are tried as groups, and so many of them in pairs, each with so many clocks.
 MAX_KEYS, MAX_PAIRED_KEYS, MAX_CLOCKS = 10, 4, 4
-# Whole numbers in this range may be years.
-FIRST_YEAR, LAST_YEAR = 1500, 2200
-# Whole numbers from 1 to one of these may be quarters, months or weeks.
-PERIODS_IN_A_YEAR = (4, 12, 52, 53)
 
 
 @cached
@@ -63,19 +60,8 @@ def _sorting_column(table: TableStatistics) -> Expr | None:
 
 
 def _clocks(table: TableStatistics) -> list[tuple[Expr, ...]]:
-    """Times, counters and (year, period) pairs by which the table is not sorted already."""
-    whole = {x: table.of(x) for x in table.numbers if table.of(x).whole}
-    dense = {x: v for x, v in whole.items() if v.count >= NEARLY_ALL * (v.high - v.low + 1)}
-    years = [x for x, v in dense.items() if FIRST_YEAR < v.low < v.high < LAST_YEAR]
-    periods = [x for x, v in dense.items() if v.low == 1 and v.high in PERIODS_IN_A_YEAR]
-    counters = sorted((x for x, v in dense.items() if v.count > FLAG_VALUES + 1), key=table.count)
-    clocks: list[tuple[Expr, ...]] = [(time,) for time in table.times]
-    clocks += [*itertools.product(years, periods), *((x,) for x in reversed(counters))]
-    # Where rows have no order of their own, only a clock can give them one.
-    ordered = table.sample.frame.ordered
-    return [clock for clock in clocks if not (ordered and _is_sorted_by(table, clock))]
-
-
-def _is_sorted_by(table: TableStatistics, clock: tuple[Expr, ...]) -> bool:
-    steps = np.diff(sum(table.evaluator.value(x) / 100**place for place, x in enumerate(clock)))
-    return not ((steps < 0).any() and (steps > 0).any())
+    """The sort keys by which the table is not sorted already."""
+    frame = table.sample.frame
+    # Where rows have no order of their own, only a sort key can give them one.
+    keys = [key for key in sort_keys(frame) if not (frame.ordered and is_sorted_by(frame, key))]
+    return [tuple(map(Ref, key)) for key in keys]
