@@ -42,6 +42,8 @@ class Observed:
     misses: int
     """These two count the whole table."""
     in_history: int
+    text: bool
+    """Whether the values are codes of texts, among which 0 is one like any other."""
 
     @property
     def weights(self) -> Floats:
@@ -73,7 +75,8 @@ class CheckedRows:
             )
         rows = Evaluator(self.frame).at(index).given(known)
         computed, stored = marked("computed")[index], marked("stored")[index]
-        return Observed(rows, state[index] == MISS, computed, stored, *self.counts[rule.formula])
+        missed, text = state[index] == MISS, self.frame.columns[rule.column].kind is Kind.TEXT
+        return Observed(rows, missed, computed, stored, *self.counts[rule.formula], text)
 
     @classmethod
     def merged(cls, checks: Iterable[Self]) -> Self:

@@ -25,6 +25,7 @@ from sketchfill.engine.rules.regions import Explainer, Feature, miss_rate
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
 from sketchfill.engine.rules.suspects import (
     doubted_entries,
+    is_key,
     open_ends,
     opening_periods,
     runs_of_misses,
@@ -134,7 +135,7 @@ def _standing(region: Region, seen: Observed, inside: Mask) -> Region | None:
 
 def _telling(seen: Observed) -> Mask:
     """Not the rows that are zero at any rate, unless the misses are of that kind too."""
-    zero = (seen.computed == 0) & (seen.stored == 0)
+    zero = (seen.computed == 0) & (seen.stored == 0) & (not seen.text)
     return ~zero if (seen.computed[seen.missed] != 0).all() else np.ones(len(zero), dtype=bool)
 
 
@@ -153,12 +154,8 @@ def _features(rule: Rule, seen: Observed) -> Iterator[Feature]:
     columns, decode = rows.frame.columns, rows.frame.vocabulary.decode
     for name, column in columns.items():
         if name != rule.column and column.kind is not Kind.OPAQUE:
-            text = column.kind is Kind.TEXT
-            keyed = text or (column.precision.whole and column.kind is not Kind.TIME)
-            values = rows.value(Ref(name))
-            yield Feature(
-                Ref(name), values, keyed, column.kind.is_ordered, decode if text else None
-            )
+            values, texts = rows.value(Ref(name)), decode if column.kind is Kind.TEXT else None
+            yield Feature(Ref(name), values, is_key(column), column.kind.is_ordered, texts)
     tests = [case.args[0] for case in calls(expr, "where")]
     tests += [tested for tested in rule.tested if windows(tested)]
     for test in dict.fromkeys(test for test in tests if not tables_in(test)):

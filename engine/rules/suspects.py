@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sketchfill.engine.data.arrays import Floats, Ints, Mask
+from sketchfill.engine.data.columns import Column, Kind
 from sketchfill.engine.formula.functions.periods import PERIODS
 from sketchfill.engine.formula.table import Table
 from sketchfill.engine.formula.tree import Call, call, calls
@@ -25,6 +26,11 @@ RUN_STEP = 3
 RUN_CHANCE, MAX_RUNS = 0.1, 200
 # So many rows at a table's start, all matched, show that their windows lack no earlier rows.
 MIN_OPENING_ROWS = 30
+
+
+def is_key(column: Column) -> bool:
+    """Whether misses may gather in single values of the column, and not only in its ranges."""
+    return column.kind is Kind.TEXT or (column.precision.whole and column.kind is not Kind.TIME)
 
 
 def doubted_entries(rule: Rule, seen: Observed, unexplained: Mask) -> Iterator[Region]:

@@ -148,7 +148,7 @@ def _judged(given: Rule, rule: Rule, entries: Refitted | None, seen: Observed) -
     # The first row of each key only says what its entry is.
     telling = max(misses, rows - (entries.keys_seen if entries else 0))
     exact = _is_exact(rule, round(misses), round(telling))
-    confirmed = (hit & (seen.stored != 0)).sum() + seen.in_history >= ROWS_TO_RESTORE
+    confirmed = (hit & ((seen.stored != 0) | seen.text)).sum() + seen.in_history >= ROWS_TO_RESTORE
     holds = misses <= (1 - HOLDING_SHARE) * rows and (hit.any() or seen.misses < MIN_DRIFT_MISSES)
     # What changed at the end of the last table is likely to go on in this one.
     lapsed_at_the_end = any(r.stretch and r.stretch.high == ENDLESS for r in scope.forgotten)

@@ -5,21 +5,24 @@ The engine goes on until nothing changes, which a SELECT cannot. This follows `c
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import product
 
 from sketchfill.engine.data.columns import Column
 from sketchfill.engine.formula.evaluate import reaches
 from sketchfill.engine.formula.tree import Expr, calls, windows
 from sketchfill.engine.report.sql.cells import Cells, read, stored
-from sketchfill.engine.report.sql.checks import agrees, entry_contradicted, holds
+from sketchfill.engine.report.sql.checks import agrees, holds
 from sketchfill.engine.report.sql.evaluate import SqlEvaluator
 from sketchfill.engine.report.sql.exact_fills import Fill, exact_fill
 from sketchfill.engine.report.sql.functions.windows import SO_FAR, Window, lag
 from sketchfill.engine.report.sql.references import joined_cells
 from sketchfill.engine.report.sql.scope import refuses
+from sketchfill.engine.report.sql.suspects import Suspects
 from sketchfill.engine.report.sql.terms import (
+    FALSE,
     ZERO,
     Term,
     all_of,
@@ -39,6 +42,8 @@ RECURRING_ROUNDS = 6
 # The engine fills all that it can by one window before it tries another way. Where rounding could
 # tell the two apart, the other way gets only the last rounds.
 LAST_ROUNDS = 2
+# Each takes a few columns of one query, and PostgreSQL allows 1,664.
+MAX_DOUBTS_AT_ONCE = 200
 
 Fills = Mapping[Step, Fill]
 
@@ -61,6 +66,8 @@ class SqlChain:
     """The most trustworthy first."""
     verdicts: Sequence[Verdict]
     """A row that breaks one of these rules gets no fill."""
+    columns: Sequence[Column] = ()
+    """Those in which to look for what a rule's misses have in common."""
 
     def fills(self) -> dict[str, Term]:
         """For each column that a step gives, its exact fills and otherwise NULL."""
@@ -68,18 +75,23 @@ class SqlChain:
         for steps in self._rounds():
             fills = self._in_turn({step: exact_fill(step, rows, self.observed) for step in steps})
             rows, made = _with_fills(rows, fills), [*made, *_taken(fills)]
-        broken, shaken = list[Term](), defaultdict[str, list[Term]](list)
+        suspect = self._suspect(rows, made)
+        certain = _without_fills(
+            rows, suspect, {s.column for s, _ in made if not s.rule.across_rows}
+        )
+        broken, shaken = [suspect], defaultdict[str, list[Term]](list)
         for verdict in self.verdicts:
-            rule, used = verdict.rule, defaultdict[str, list[Term]](list)
-            for step, taken in made:
-                if step.rule is rule:
-                    used[step.column].append(taken)
+            rule, own = verdict.rule, [each for each in made if each[0].rule is verdict.rule]
             missed = surely(~agrees(rule, rows)) & holds(verdict, self.observed)
-            broken.append(missed if rule.across_rows else missed & ~refuses(rule, rows))
-            changed = entry_contradicted(verdict, self.observed, rows)
-            broken.append(changed & any_of(map(any_of, used.values())))
-            for name in used if rule.across_rows else ():
-                shaken[name].append(any_of(used[name]) & self._shaken(rule, name, rows, missed))
+            if not rule.across_rows:
+                broken.append(missed & ~refuses(rule, rows))
+                continue
+            # A window may have read a suspect fill in another row.
+            missed |= any_of(taken & certain.value(s.formula.expr).is_null for s, taken in own)
+            broken.append(missed)
+            for name in dict.fromkeys(step.column for step, _ in own):
+                used = any_of(taken for step, taken in own if step.column == name)
+                shaken[name].append(used & self._shaken(rule, name, rows, missed))
         breaks = any_of(broken).labelled("breaks a rule")
 
         def standing(name: str) -> Term:
@@ -87,6 +99,26 @@ class SqlChain:
             return cells.value.only_if(cells.hole & ~doubted).labelled(f"fill {name}")
 
         return {name: standing(name) for name in sorted({step.column for step in self.steps})}
+
+    def _suspect(self, rows: SqlEvaluator, made: Sequence[tuple[Step, Term]]) -> Term:
+        """Where a rule has filled a cell of a row that is like those that break it."""
+        users = [
+            (
+                any_of(taken).labelled("rule used"),
+                Suspects(verdict, self.observed, rows, self.columns),
+            )
+            for verdict in self.verdicts
+            if (taken := [taken for step, taken in made if step.rule is verdict.rule])
+        ]
+        doubts = [used & suspects.anyhow() for used, suspects in users]
+        # Those of one key come together, so that the table is sorted by it once.
+        for column, (used, suspects) in product(self.columns, users):
+            doubts += [used & doubt for doubt in suspects.by_key(column)]
+        suspect = FALSE
+        for start in range(0, len(doubts), MAX_DOUBTS_AT_ONCE):
+            batch = doubts[start : start + MAX_DOUBTS_AT_ONCE]
+            suspect = surely(any_of([suspect, *batch])).labelled("suspect")
+        return suspect
 
     def _rounds(self) -> Iterator[list[Step]]:
         spans = {step: self._span(step) for step in self.steps}
@@ -165,6 +197,14 @@ def _with_fills(rows: SqlEvaluator, fills: Fills) -> SqlEvaluator:
         filled[name] = Cells(value, cells.hole, error)
     earlier: Callable[[str], Cells] = rows.cells
     return replace(rows, cells=lambda name: filled.get(name) or earlier(name))
+
+
+def _without_fills(rows: SqlEvaluator, where: Term, names: Collection[str]) -> SqlEvaluator:
+    def cells(name: str) -> Cells:
+        own = rows.cells(name)
+        return replace(own, value=own.value.only_if(~(own.hole & where))) if name in names else own
+
+    return replace(rows, cells=cache(cells))
 
 
 def _runs_beside(rows: Window, hole: Term, missed: Term) -> Term:

@@ -2,21 +2,13 @@
 
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.formula.evaluate import reaches
-from sketchfill.engine.formula.tree import Ref, calls
+from sketchfill.engine.formula.tree import Ref
 from sketchfill.engine.report.sql.evaluate import SqlEvaluator
 from sketchfill.engine.report.sql.functions.numbers import sqrt
-from sketchfill.engine.report.sql.functions.windows import Window
-from sketchfill.engine.report.sql.precision import (
-    blur,
-)
+from sketchfill.engine.report.sql.functions.windows import WHOLE_TABLE, Window
+from sketchfill.engine.report.sql.precision import blur
 from sketchfill.engine.report.sql.scope import in_scope
-from sketchfill.engine.report.sql.terms import (
-    TRUE,
-    Term,
-    any_of,
-    coalesce,
-    number,
-)
+from sketchfill.engine.report.sql.terms import TRUE, Term, coalesce, number
 from sketchfill.engine.rules.agreement import BAD_LUCK
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
 from sketchfill.engine.rules.verify import Verdict
@@ -34,23 +26,31 @@ def agrees(rule: Rule, rows: SqlEvaluator) -> Term:
 
 def holds(verdict: Verdict, observed: SqlEvaluator) -> Term:
     """Whether the whole table breaks the rule no more often than bad luck would."""
-    misses, usual = _misses(verdict, observed, Window((), ()))
+    missed = missed_in_scope(verdict, observed)
     # Where no row can be checked, the table may lack a part of a group, or its beginning.
-    trusted = TRUE if reaches(verdict.rule.expression) <= {"near"} else usual > 0
-    return (trusted & (misses <= usual + BAD_LUCK * sqrt(usual) + 0.5)).labelled("rule holds")
+    near = reaches(verdict.rule.expression) <= {"near"}
+    trusted = TRUE if near else WHOLE_TABLE.over("COUNT({0})", missed) > 0
+    return (trusted & ~beyond_bad_luck(missed, WHOLE_TABLE)).labelled("rule holds")
 
 
-def entry_contradicted(verdict: Verdict, observed: SqlEvaluator, rows: SqlEvaluator) -> Term:
-    """Where other rows with the same key break a lookup, as they do once its entry has changed."""
-    keys = (lookup.args[1:] for lookup in calls(verdict.rule.expression, "lookup"))
-    groups = (Window(tuple(number(rows.value(key)) for key in each), ()) for each in keys)
-    counts = (_misses(verdict, observed, group) for group in groups)
-    return any_of(misses > usual for misses, usual in counts)
-
-
-def _misses(verdict: Verdict, observed: SqlEvaluator, group: Window) -> tuple[Term, Term]:
-    """How many of the group's rows in scope break the rule, and how many an exact rule allows."""
+def missed_in_scope(verdict: Verdict, observed: SqlEvaluator) -> Term:
+    """1 for a miss, 0 for a hit, and NULL for a row that is out of scope or lacks a cell."""
     rule = verdict.rule
-    missed = number(~agrees(rule, observed)).only_if(in_scope(verdict, rule.column, observed))
+    return number(~agrees(rule, observed)).only_if(in_scope(verdict, rule.column, observed))
+
+
+def too_many(missed: Term, group: Window) -> Term:
+    """Whether the group has more misses than an exact rule allows."""
+    misses, usual = _counted(missed, group)
+    return misses > usual
+
+
+def beyond_bad_luck(missed: Term, group: Window) -> Term:
+    """Whether it has more than even bad luck would give one."""
+    misses, usual = _counted(missed, group)
+    return misses > usual + BAD_LUCK * sqrt(usual) + 0.5
+
+
+def _counted(missed: Term, group: Window) -> tuple[Term, Term]:
     misses = coalesce(group.over("SUM({0})", missed), 0)
     return misses, (1 - EXACT_SHARE) * group.over("COUNT({0})", missed)

@@ -83,5 +83,12 @@ def _same(a: Term, b: Term) -> Term:
 
 def refuses(rule: Rule, rows: SqlEvaluator) -> Term:
     """Where the rule is known to fail, so that breaking it says nothing about a row."""
-    failing = (region for region in rule.exceptions if region.refuses)
-    return any_of(all_of(_holds(each, rows) for each in region.conditions) for region in failing)
+    return any_of(_covers(region, rows) for region in rule.exceptions if region.refuses)
+
+
+def in_exception(rule: Rule, rows: SqlEvaluator) -> Term:
+    return any_of(_covers(region, rows) for region in rule.exceptions)
+
+
+def _covers(region: Region, rows: SqlEvaluator) -> Term:
+    return all_of(_holds(each, rows) for each in region.conditions)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from sketchfill.engine.data.columns import Column, Kind
 from sketchfill.engine.plan.plan import Plan
 from sketchfill.engine.report.sql.cells import written
 from sketchfill.engine.report.sql.chain import SqlChain
@@ -24,8 +25,12 @@ class Selection:
     @property
     def chain(self) -> SqlChain:
         stated = [step for step, why in self._steps.items() if not why]
+        verdicts = [each for each, why in self._rules.items() if not why]
         return SqlChain(
-            self.observed, stated, [each for each, why in self._rules.items() if not why]
+            self.observed,
+            stated,
+            verdicts,
+            [*filter(self._is_readable, self.plan.columns.values())],
         )
 
     def notes(self, filled: Collection[str]) -> Iterator[str]:
@@ -55,6 +60,12 @@ class Selection:
         """The same for the exact steps of the rules that remain."""
         ranked = steps(verdict for verdict, why in self._rules.items() if not why)
         return {step: self._against_step(step) for step in ranked if step.exact}
+
+    def _is_readable(self, column: Column) -> bool:
+        """A reference is not joined only to be looked at."""
+        if column.kind is Kind.OPAQUE or (column.joined and column.name not in self.plan.inputs):
+            return False
+        return not self._obstacle(lambda: self.observed.cells(column.name).value)
 
     def _against_rule(self, verdict: Verdict) -> str | None:
         rule, plan = verdict.rule, self.plan

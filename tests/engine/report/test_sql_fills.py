@@ -107,6 +107,48 @@ def test_the_query_fills_what_the_engine_calls_formula(databases, share_filled, 
             assert share_filled(got, table, result) >= least, database.dialect
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_stray_misses_put_the_same_rows_in_doubt(databases, share_filled, seed):
+    rng, size = np.random.default_rng(seed), 1500
+    whole = pd.DataFrame({"id": range(size), "a": rng.integers(100, 900, size) / 4})
+    whole["day"] = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.permutation(size), unit="D")
+    whole["area"], whole["shop"] = rng.choice([*"xyz"], size), rng.integers(0, 900, size)
+    whole["y"] = whole.a * 3
+    whole["pair"] = whole.y.rolling(2).sum()
+    holed = whole.assign(**{n: whole[n].mask(rng.random(size) < 0.1) for n in ("y", "pair")})
+    plan = planned(holed, ["y = a * 3", "pair = rolling_sum(y, 2, order=id)"]).plan
+    lone, first = rng.choice(np.arange(20, size - 20, 20), 2, replace=False)
+    latest = whole[whole.area == "x"].day.nlargest(2).index
+    # By each miss there is a hole: at the table's end, in a run, at an area's end, in one shop.
+    wrong, holes = (
+        [size - 2, first, first + 2, latest[1], lone],
+        [size - 1, first + 1, latest[0], 9],
+    )
+    table = holed.copy()
+    table.loc[wrong, "y"], table.loc[holes, "y"] = whole.y[wrong] + 1, None
+    table.loc[[lone, 9], "shop"] = 900
+    table["pair"] = table.y.fillna(whole.y).rolling(2).sum().mask(holed.pair.isna())
+    table.loc[table.id.isin(holes) | (table.id - 1).isin(holes), "pair"] = None
+    result = sketchfill.fill(table, plan=plan, estimate="never")
+    assert {*holes} <= {
+        *result.cells.row[result.cells.reason == "rows like this one break the rule"]
+    }
+    for database in (databases["duckdb"], databases["postgres"]):
+        got = database.filled(plan, table.sample(frac=1, random_state=0), order_by=["id"])
+        assert share_filled(got, table, result) >= 0.9, database.dialect
+
+
+def test_a_window_in_time_may_lack_the_rows_before_the_table(databases, share_filled):
+    rng, days = np.random.default_rng(0), pd.date_range("2025-01-01", periods=400)
+    whole = pd.DataFrame({"id": range(400), "day": days, "sold": rng.integers(1, 90, 400)})
+    whole["week"] = whole.sold.rolling(7, min_periods=1).sum().mask(whole.id % 10 == 3)
+    plan = planned(whole[:200], ["week = period_sum(sold, days(7), order=day)"]).plan
+    table = whole[200:].reset_index(drop=True)
+    table.loc[:5, "week"] = None
+    result = sketchfill.fill(table, plan=plan, estimate="never")
+    assert share_filled(databases["duckdb"].filled(plan, table), table, result) == 1
+
+
 @pytest.fixture(scope="module")
 def sales():
     """A plan for `net = qty * price`, which fails in the west."""

@@ -305,3 +305,14 @@ def test_a_choice_of_constants_skips_a_category_whose_values_are_mostly_missing(
     large = (table.shop == "a") & (rng.random(2000) < 0.9)
     table.loc[large, "claims"] = 4
     assert restored(table, "claims", large | some(rng, table))[0] > 0.2
+
+
+def test_the_first_text_of_a_table_confirms_a_rule_like_any_other():
+    table = pd.DataFrame({"stock": np.arange(400) % 50, "zone": np.arange(400) // 200})
+    table["level"] = np.where(table.stock < 25, "low", "high")
+    table.loc[[210, 390], "level"] = "unsure", None
+    table.loc[(table.index > 205) & (table.stock >= 25) & (table.index != 390), "stock"] = 1
+    table.loc[(table.stock == 1) & (table.index != 210), "level"] = "low"
+    formulas = ["level = 'low' if stock < 25 else 'high'"]
+    result = fill(table, formulas=formulas, proposer="none", estimate="never")
+    assert result.cells.method.tolist() == ["formula"]

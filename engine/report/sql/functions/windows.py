@@ -100,6 +100,9 @@ class Window:
         return self.over("MAX({0})", surely(test)).eq(1)
 
 
+WHOLE_TABLE = Window((), ())
+
+
 @translates()
 def lag(rows: Window, x: Term, n: int = 1) -> Term:
     call = f"{'LAG' if n > 0 else 'LEAD'}({{0}}, {abs(n)})"
