@@ -68,8 +68,10 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
     unexplained: dict[str, str] = {}
     """Why each of these columns has no formula."""
     held: tuple[Held, ...] = ()
+    """The rules that wait for review, were rejected, or have stopped holding."""
     approvals: tuple[Approval, ...] = ()
     searched: dict[str, Effort] = {}
+    """The last search for each of these columns, which found no formula."""
     columns: dict[str, Column]
     header: tuple[str, ...] = ()
     """The names of the table's own columns in its order, which the export to SQL keeps."""
@@ -97,6 +99,7 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
         return bool(self.approvals or self.holding("waiting") or self.holding("rejected"))
 
     def holding(self, status: Status) -> tuple[Rule, ...]:
+        """The rules that are held back with this status."""
         return tuple(held.rule for held in self.held if held.status == status)
 
     def approves(self, rule: Rule) -> bool:
@@ -113,11 +116,12 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
     def differs_from(self, other: "Plan") -> bool:
         """Whether it has learnt something, since the other, that is worth rewriting its file."""
         supports = {rule.formula: rule.support for rule in other.rules}
-        return self._substance() != other._substance() or any(
+        return self._compared() != other._compared() or any(
             rule.support.outgrows(supports[rule.formula]) for rule in self.rules
         )
 
-    def _substance(self) -> tuple[object, ...]:
+    def _compared(self) -> tuple[object, ...]:
+        """All but the counts of evidence, which differ from night to night."""
         standing = [
             *(("in force", r) for r in self.rules),
             *((h.status, h.rule) for h in self.held),
@@ -126,7 +130,9 @@ class Plan(BaseModel, frozen=True, extra="forbid"):
             (status, r.formula): (r.exact, r.tables, r.exceptions, r.derivations)
             for status, r in standing
         }
-        return rules, {*self.approvals}, {*self.columns}, self.searched
+        # A table that is too large to read neighbours in uses the same fit without them.
+        estimators = self.estimators.row_by_row(), self.fitting.settings
+        return rules, {*self.approvals}, {*self.columns}, self.searched, estimators
 
     def files(self, name: str = "plan.json") -> dict[str, bytes]:
         """The plan under this file name, after the file for its bulky data if it needs one."""

@@ -4,7 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sketchfill import InputError, fill
+from sketchfill import InputError, Plan, fill
+from sketchfill.engine.estimate.estimators import Estimators
+from sketchfill.engine.io.place import Place
+from sketchfill.engine.plan.shared_file import save_shared
 
 
 @pytest.fixture(scope="module")
@@ -30,6 +33,23 @@ def test_an_unchanged_table_needs_no_search_and_changes_no_plan(invoices, plan, 
     assert result.plan.estimators == plan.estimators
     assert all(table.restored(result.data, name) for name in {*holes} - {"miles"})
     assert result.summary.cells("unfilled") == 0
+
+
+@pytest.mark.parametrize("options", [{}, {"coverage": 0.8}, {"estimator": "clr"}])
+def test_refitted_estimators_are_saved_once(invoices, plan, tmp_path, options):
+    path = tmp_path / "plan.json"
+    (plan if options else plan.model_copy(update={"estimators": Estimators()})).save(path)
+
+    def run(seed):
+        saved = Plan.load(path)
+        result = night(invoices(seed=seed, holes=("miles",)), saved, **options)
+        save_shared(result.plan, saved, Place.of(path))
+        return result.plan, path.read_bytes()
+
+    before = path.read_bytes()
+    refitted, written = run(1)
+    assert written != before and Plan.load(path).estimators == refitted.estimators
+    assert run(2)[1] == written
 
 
 @pytest.mark.parametrize("empty", [np.nan, None])
