@@ -52,12 +52,13 @@ class Findings:
 
 @dataclass(frozen=True)
 class Discovery:
-    """Who is asked for formulas, and on what terms."""
+    """The proposers to ask for formulas, and their limits."""
 
     retry_limit: int
     searching: bool = True
     shapes: tuple[Shape, ...] = ()
     consult: Consult | None = None
+    """Gives a model's proposer for a column. None if no model is to be asked."""
     derive: Derive = attempt.derive
     declined: frozenset[str] = frozenset()
     """The formulas that were rejected in review."""
@@ -71,57 +72,59 @@ class Discovery:
         lapsed: Sequence[Rule] = (),
     ) -> Findings:
         """Explain the columns that the known rules do not. `settled` ones are not sought."""
-        seeker = _Seeker(self, sample, settled)
+        search = _SampleSearch(self, sample, settled)
         for verdict in known:
-            seeker.coverage.adopt(verdict)
-        wanted = (name for name in {*names} - {*settled} if not seeker.coverage.explains(name))
-        sought = sorted(wanted, key=seeker.turn)
+            search.coverage.adopt(verdict)
+        wanted = (name for name in {*names} - {*settled} if not search.coverage.explains(name))
+        sought = sorted(wanted, key=search.priority)
         for name in sought:
-            seeker.explain(name)
+            search.explain(name)
         for rule in lapsed:
-            seeker.replace(rule)
+            search.replace(rule)
         # A formula that the user has just stated may leave holes for a further rule to reach.
         stated = solved(verdict.rule for verdict in known if verdict.given.new)
-        for name in sorted({*sought} | (stated & {*names} - {*settled}), key=seeker.turn):
-            seeker.reinforce(name)
-        giving = seeker.coverage.giving
-        unexplained = {name: why for name, why in seeker.reasons.items() if not giving(name)}
-        return Findings(tuple(seeker.coverage.verdicts[len(known) :]), unexplained, seeker.faults)
+        for name in sorted({*sought} | (stated & {*names} - {*settled}), key=search.priority):
+            search.reach_more_holes(name)
+        rules_for = search.coverage.rules_for
+        unexplained = {name: why for name, why in search.reasons.items() if not rules_for(name)}
+        return Findings(tuple(search.coverage.verdicts[len(known) :]), unexplained, search.faults)
 
     def improve(self, sample: Sample, failing: Verdict) -> Verdict | None:
         """A rule for the same column that also holds where this one fails, if there is one."""
-        seeker, rule = _Seeker(self, sample, (), avoided={failing.rule.formula}), failing.rule
-        if not (self.searching and seeker.seek(rule.column, np.arange(0))):
+        search, rule = _SampleSearch(self, sample, (), avoided={failing.rule.formula}), failing.rule
+        if not (self.searching and search.seek(rule.column, np.arange(0))):
             return None
-        (new,), (old,) = seeker.coverage.verdicts, verify([rule], FrameRows(sample.evaluator()))
+        (new,), (old,) = search.coverage.verdicts, verify([rule], FrameRows(sample.evaluator()))
         fewer = new.evidence.misses < FEWER_MISSES * old.evidence.misses
         as_many = new.evidence.rows >= AS_MANY_ROWS * old.evidence.rows
         return new if new.rule.exact and fewer and as_many else None
 
 
-class _Seeker:
+class _SampleSearch:
     """One sample's search, with the rules that it has so far."""
 
     def __init__(
         self,
-        terms: Discovery,
+        discovery: Discovery,
         sample: Sample,
         settled: Collection[str],
         avoided: Collection[str] = (),
     ) -> None:
-        self.terms, self.sample, self.table = terms, sample, TableStatistics(sample, terms.shapes)
-        self.settled, self.avoided = settled, terms.declined | {*avoided}
-        self.declined = [parse(text) for text in sorted(terms.declined)]
+        self.discovery, self.sample = discovery, sample
+        self.table = TableStatistics(sample, discovery.shapes)
+        self.settled, self.avoided = settled, discovery.declined | {*avoided}
+        self.declined = [parse(text) for text in sorted(discovery.declined)]
         self.coverage = Coverage(sample.frame)
         self.reasons: dict[str, str] = {}
         self.faults: dict[str, str] = {}
         self.asked: set[str] = set()
 
-    def turn(self, name: str) -> tuple[float, str]:
+    def priority(self, name: str) -> tuple[float, str]:
         """Large columns go first: a relation reads best as a formula for its total."""
         return -self.table.level(Ref(name)), name
 
     def explain(self, name: str) -> None:
+        """Seek a column's first rule, or note why it can have none."""
         if name in self.asked or self.coverage.explains(name):
             return
         self.asked.add(name)
@@ -134,13 +137,13 @@ class _Seeker:
 
     def replace(self, lapsed: Rule) -> None:
         """Seek a lapsed rule's column, even if other rules can be solved for it."""
-        name, giving = lapsed.column, self.coverage.giving(lapsed.column)
-        if name not in self.asked and not any(rule.column == name for rule in giving):
+        name, rules = lapsed.column, self.coverage.rules_for(lapsed.column)
+        if name not in self.asked and not any(rule.column == name for rule in rules):
             self.asked.add(name)
-            others = frozenset(rule.column for rule in giving) - lapsed.names
+            others = frozenset(rule.column for rule in rules) - lapsed.names
             self.seek(name, np.arange(0), others, first=True)
 
-    def reinforce(self, name: str) -> None:
+    def reach_more_holes(self, name: str) -> None:
         """Look for a way to fill the holes that the column's rules do not reach."""
         coverage, without = self.coverage, frozenset[str]()
         for _ in range(MAX_FURTHER_RULES):
@@ -149,7 +152,7 @@ class _Seeker:
                 if blocker not in self.asked and len(stuck := coverage.deadlocked(blocker, name)):
                     self.asked.add(blocker)
                     self.seek(blocker, stuck, frozenset({name}))
-            wanted = coverage.wanted(name)
+            wanted = coverage.reachable_holes(name)
             without |= frozenset(coverage.blockers(name)[:1])
             if not len(wanted) or not self.seek(name, wanted, without):
                 return
@@ -172,8 +175,8 @@ class _Seeker:
 
     def _ask_in_turn(self, name: str, wanted: Ints, without: frozenset[str], first: bool) -> bool:
         """The model is asked only for a column's first rule."""
-        retries, consult, search = self.terms.retry_limit, self.terms.consult, None
-        if self.terms.searching:
+        retries, consult, search = self.discovery.retry_limit, self.discovery.consult, None
+        if self.discovery.searching:
             # A column's first rule is the plain one, even if its inputs are blank along with it.
             reaching = np.arange(0) if first and self.coverage.absent(wanted) - {name} else wanted
             search = self._search(name, reaching, without)
@@ -200,7 +203,8 @@ class _Seeker:
 
     def _ask_for_lookup(self, name: str, wanted: Ints) -> bool:
         """In a table of keys and their values, a key that recurs makes a row that repeats."""
-        if self.sample.first.mean() > MAX_DISTINCT_SHARE or self.terms.retry_limit < LOOKUP_RETRIES:
+        few_repeats = self.sample.first.mean() > MAX_DISTINCT_SHARE
+        if few_repeats or self.discovery.retry_limit < LOOKUP_RETRIES:
             return False
 
         def is_new_lookup(formula: Formula) -> bool:
@@ -235,7 +239,7 @@ class _Seeker:
         )
 
     def _ask(self, state: AttemptState) -> bool:
-        name, outcome = state.column, self.terms.derive(state, state.retry_limit)
+        name, outcome = state.column, self.discovery.derive(state, state.retry_limit)
         wanted = np.arange(0) if state.wanted is None else state.wanted
         if not isinstance(outcome, Accepted):
             self.reasons[name] = outcome.reason
@@ -243,7 +247,7 @@ class _Seeker:
         (verdict,) = verify([rule := outcome.rule], FrameRows(self.sample.evaluator()))
         if not rule.gives(name):
             self.reasons[name] = f"{rule.brief} holds, but cannot be solved for this column"
-        elif rule.formula in self.terms.declined:
+        elif rule.formula in self.discovery.declined:
             self.reasons[name] = "its formula was rejected in review"
         elif not (verdict.holds and self.coverage.adds(verdict.rule, name, wanted)):
             self.reasons[name] = "the best candidate does not hold on rows like those with holes"

@@ -72,7 +72,7 @@ def open_holes(chain: Chain, name: str) -> tuple[Ints, list[Outcome]]:
     if not len(index) or not chain.verdicts:
         return index, []
     rows = chain.evaluator().at(index)
-    return _sorted_out(index, [*_undefined(chain, rows, name), *refusals(chain, rows, name)])
+    return _by_reason(index, [*_undefined(chain, rows, name), *refusals(chain, rows, name)])
 
 
 def refused_holes(chain: Chain, name: str) -> dict[str, Ints]:
@@ -80,7 +80,7 @@ def refused_holes(chain: Chain, name: str) -> dict[str, Ints]:
     rows = chain.evaluator().at(index := chain.left(name))
     if not len(index) or not (failing := [*refusals(chain, rows, name)]):
         return {}
-    _, outcomes = _sorted_out(index, [*_undefined(chain, rows, name), *failing])
+    _, outcomes = _by_reason(index, [*_undefined(chain, rows, name), *failing])
     return {each.reason: each.index for each in outcomes[-len(failing) :] if len(each.index)}
 
 
@@ -97,7 +97,7 @@ def refusals(chain: Chain, rows: Evaluator, name: str) -> Iterator[tuple[Mask, s
                 yield covered, f"the rule does not hold where {where}"
 
 
-def _sorted_out(index: Ints, reasons: list[tuple[Mask, str]]) -> tuple[Ints, list[Outcome]]:
+def _by_reason(index: Ints, reasons: list[tuple[Mask, str]]) -> tuple[Ints, list[Outcome]]:
     """Give each hole the first reason that applies to it. Those with none come first."""
     remaining, outcomes = np.ones(len(index), dtype=bool), []
     for applies, reason in reasons:
@@ -120,7 +120,7 @@ def not_derived(
         else:
             standing = np.intersect1d(outcome.index, estimated, assume_unique=True)
             yield Outcome(standing, outcome.method, outcome.reason)
-    index, explained = _sorted_out(index, reasons)
+    index, explained = _by_reason(index, reasons)
     yield from (*blanks, *explained)
     ruled = any(verdict.rule.gives(name) for verdict in chain.verdicts)
     yield Outcome(index, Method.UNFILLED, UNREACHED if ruled else unexplained)

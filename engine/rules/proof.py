@@ -13,7 +13,8 @@ from sketchfill.engine.formula.solve import numeric_solution, solutions
 from sketchfill.engine.formula.solve_labels import label_solutions
 from sketchfill.engine.formula.tree import Formula, calls, size, windows
 from sketchfill.engine.rules.agreement import close_match, too_many
-from sketchfill.engine.rules.exclusions import picks, unless_excluded
+from sketchfill.engine.rules.constant_choices import has_too_few_cases
+from sketchfill.engine.rules.exclusions import unless_excluded
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import EXACT_SHARE, Derivation, Evidence, Rule, with_named_tables
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, SMALL_TABLE, Sample
@@ -47,7 +48,7 @@ def prove(
         rows = whole.at(trial.index[trial.counted][:most])
         # The user's own formula is their word that the column applies to every row.
         way = solved if proposer == "user" else unless_excluded(sample, solved)
-        if proposer == "user" or not _picks_among_too_few(sample, solved):
+        if proposer == "user" or not has_too_few_cases(sample, solved):
             derivations.append(
                 _judged(sample, rows, way, rounding, hit[:most], own=solved == formula)
             )
@@ -97,17 +98,6 @@ def _solved(sample: Sample, formula: Formula) -> Iterator[Formula]:
             sought = numeric_solution(formula, name, float(low), float(known[-1] + margin))
             found = [sought] if sought else []
         yield from (Formula(name, expr) for expr in found if size(expr) < MAX_NODES / 2)
-
-
-def _picks_among_too_few(sample: Sample, solved: Formula) -> bool:
-    """Whether it only chooses among a few constants, for a quantity that has far more values.
-
-    It then describes the rows that happen to have those values, and no way of computing them.
-    """
-    cases = len(calls(solved.expr, "where")) + 1
-    values = len(sample.distinct[solved.column])
-    quantity = sample.frame.columns[solved.column].kind.is_amount and values > FEW_VALUES
-    return quantity and picks(solved.expr) and values > cases
 
 
 def _judged(

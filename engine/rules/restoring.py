@@ -36,7 +36,7 @@ class Restored:
 
 
 def stored_precision(column: Column, free: bool) -> Precision:
-    """How a column's fills are rounded. Free ones lose only their floating-point dust."""
+    """How a column's fills are rounded. If `free`, only floating-point error is rounded off."""
     if column.kind is Kind.TEXT:
         return Precision()
     return Precision(digits=FREE_DIGITS) if free else column.precision
@@ -48,7 +48,7 @@ def usable(values: Floats, within: tuple[float, float] | None) -> Mask:
 
 
 def rounded_decimals(column: Column, rounding: Rounding) -> int | None:
-    """The decimals of a column whose own rounding is all that parts it from its formula."""
+    """The decimals of a column that differs from its formula only by its own rounding."""
     precision, own = column.precision, rounding.columns == {column.name} and not rounding.loose
     plain = precision.digits is None and not precision.single and column.epsilon is None
     return precision.decimals if own and plain and column.kind.is_ordered else None

@@ -119,7 +119,7 @@ def _standing(region: Region, seen: Observed, inside: Mask) -> Region | None:
     enough = max(MIN_HITS_TO_LIFT, ceil(log(LIFTING_CHANCE) / log(chance)))
     match region.conditions:
         case (Levels(tested=tested, values=values) as levels,) if seen.rows.can_read(tested):
-            # Each key answers for itself.
+            # Each key is judged on its own rows.
             rows = covered & telling
             counts = pd.Series(seen.missed[rows]).groupby(seen.rows.literals(tested)[rows])
             clean = {*counts.size().index[(counts.size() >= enough) & (counts.sum() == 0)]}
@@ -134,7 +134,7 @@ def _standing(region: Region, seen: Observed, inside: Mask) -> Region | None:
 
 
 def _telling(seen: Observed) -> Mask:
-    """Not the rows that are zero at any rate, unless the misses are of that kind too."""
+    """The rows that test the rule. A zero matches any rate, unless some misses are zeros too."""
     zero = (seen.computed == 0) & (seen.stored == 0) & (not seen.text)
     return ~zero if (seen.computed[seen.missed] != 0).all() else np.ones(len(zero), dtype=bool)
 

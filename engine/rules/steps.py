@@ -54,7 +54,7 @@ class Step:
 
     @property
     def slack(self) -> float:
-        """The error of an inexact fill. The proof's is too small for a rule that has slipped."""
+        """An inexact fill's error bound. It is the column's range if the rule was once exact."""
         slipped = not self.rule.exact and self.rule.evidence.share >= EXACT_SHARE
         loose = self.rule.rounding.loose
         return self.derivation.span if slipped and not loose else self.derivation.slack

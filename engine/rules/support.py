@@ -17,7 +17,8 @@ from sketchfill.engine.rules.absent_rows import completeness_tests
 from sketchfill.engine.rules.agreement import compare
 from sketchfill.engine.rules.clocks import clock_changes
 from sketchfill.engine.rules.conditions import ENDLESS, Condition, Levels, Range, values_of
-from sketchfill.engine.rules.exclusions import applicability, picks
+from sketchfill.engine.rules.constant_choices import chooses_constants
+from sketchfill.engine.rules.exclusions import applicability
 from sketchfill.engine.rules.rule import Rule, Support
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, SMALL_TABLE, Sample
 from sketchfill.engine.rules.thresholds import Gap, tested_in_cases, thresholds
@@ -27,7 +28,7 @@ MAX_LEVELS = 256
 # The share of values that occur once estimates how often a new one turns up (Good and Turing).
 MAX_NEW_VALUE_SHARE = 0.002
 # Sums of the same cents in another order differ by this much, relatively.
-FLOAT_DUST = 1e-12
+FLOAT_ERROR = 1e-12
 YEARS = (1900, 2100)
 
 
@@ -49,7 +50,7 @@ def with_conditions(rule: Rule, sample: Sample) -> Rule:
         levels += [call("sign", Ref(n)) for n in _signed(sample, formula)]
         levels += [*_lost_amounts(sample, formula), *clock_changes(formula, columns)]
         levels += [*completeness_tests(sample, formula, hit), *layout_tests(whole, formula.expr)]
-        # The user's own thresholds are their word.
+        # Thresholds that the user stated are trusted as they are.
         gaps = () if rule.proposer == "user" else tuple(Gap(test=t) for t in thresholds(formula))
         ranges += [gap.test.args[0] for gap in gaps if isinstance(gap.test, Call)]
         ranges += [] if rule.proposer == "user" else tested_in_cases(formula.expr)
@@ -112,8 +113,8 @@ def _widened(condition: Condition, rows: Evaluator, hit: Mask) -> Condition | No
         return condition
     if isinstance(condition, Range):
         low, high = float(values.min()), float(values.max())
-        dust = 0 if isinstance(tested, Ref) else FLOAT_DUST * max(abs(low), abs(high))
-        low, high = min(condition.low, low - dust), max(condition.high, high + dust)
+        margin = 0 if isinstance(tested, Ref) else FLOAT_ERROR * max(abs(low), abs(high))
+        low, high = min(condition.low, low - margin), max(condition.high, high + margin)
         return Range(tested=tested, low=low, high=high)
     text = is_text(tested, rows.frame.columns)
     most = MAX_LEVELS if text or isinstance(tested, Ref) else MAX_CATEGORIES
@@ -147,7 +148,8 @@ def _is_category(sample: Sample, formula: Formula, name: str, hit: Mask) -> bool
     if column.kind is not Kind.TEXT and (name not in formula.names or len(values) < SMALL_TABLE):
         return False
     # Arithmetic carries over to a value between two that were seen. A choice of constants may not.
-    most = MAX_LEVELS if column.kind is Kind.TEXT or picks(formula.expr) else MAX_CATEGORIES
+    by_value = column.kind is Kind.TEXT or chooses_constants(formula.expr)
+    most = MAX_LEVELS if by_value else MAX_CATEGORIES
     return bool(len(counts) <= most and (counts == 1).sum() <= MAX_NEW_VALUE_SHARE * len(values))
 
 
@@ -170,8 +172,8 @@ def _computed_with(expr: Expr) -> frozenset[str]:
     return frozenset().union(*map(_computed_with, () if expr.function == "lookup" else expr.args))
 
 
-def _moves_on(sample: Sample, column: Column) -> bool:
-    """Times, years and row counters are always beyond the values that were seen."""
+def _always_grows(sample: Sample, column: Column) -> bool:
+    """Whether it holds times, years or a row counter, which always pass their earlier values."""
     distinct = sample.distinct[column.name]
     if column.kind is Kind.TIME or not (column.precision.whole and len(distinct) > 1):
         return column.kind is Kind.TIME
@@ -182,18 +184,18 @@ def _moves_on(sample: Sample, column: Column) -> bool:
 
 
 def _amounts(sample: Sample, formula: Formula) -> Iterator[Expr]:
-    """The inputs beyond whose range a cap or another rate may begin, and mostly the result too."""
+    """The columns whose range is recorded, since a cap or another rate may begin beyond it."""
     columns, expr = sample.frame.columns, formula.expr
     if not columns[formula.column].kind.is_ordered:
         return
     inputs = _computed_with(expr)
-    moving = {name for name in inputs if _moves_on(sample, columns[name])}
+    growing = {name for name in inputs if _always_grows(sample, columns[name])}
     # A level that is compared with its last value drifts. Its change does not.
     drifting = {name for lag in calls(expr, "lag") for name in names(lag.args[0])}
-    steady = sorted(inputs - moving - drifting - {formula.column})
+    steady = sorted(inputs - growing - drifting - {formula.column})
     yield from (Ref(name) for name in steady if columns[name].kind.is_amount)
     accumulates = formula.column in inputs or "past" in reaches(expr)
-    if steady and not (moving or accumulates or tables_in(expr)):
+    if steady and not (growing or accumulates or tables_in(expr)):
         yield Ref(formula.column)
 
 
