@@ -1,4 +1,4 @@
-"""One attempt at a column's formula. Anyone may propose; only the masked rows decide."""
+"""One attempt at a column's formula: a proposer gives one, and it is judged on masked rows."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -130,10 +130,10 @@ class Stages:
     summarize: Callable[[AttemptState, Sketch, Trial], Rule] = summarize
 
 
-PLAIN = Stages()
+DIRECT_CALLS = Stages()
 
 
-def attempt(state: AttemptState, stages: Stages = PLAIN) -> Accepted | Rejected:
+def attempt(state: AttemptState, stages: Stages = DIRECT_CALLS) -> Accepted | Rejected:
     idea = stages.sketch(state)
     formula = stages.code(state, idea)
     if isinstance(formula, str):
@@ -144,7 +144,9 @@ def attempt(state: AttemptState, stages: Stages = PLAIN) -> Accepted | Rejected:
     return Accepted(stages.summarize(state, idea, trial))
 
 
-def derive(state: AttemptState, retry_limit: int, stages: Stages = PLAIN) -> Accepted | Rejected:
+def derive(
+    state: AttemptState, retry_limit: int, stages: Stages = DIRECT_CALLS
+) -> Accepted | Rejected:
     """Attempt until a formula is accepted or the retries are spent."""
     outcome = attempt(state, stages)
     for _ in range(retry_limit):

@@ -19,6 +19,7 @@ SMALL_BATCH = 0.5
 def with_estimators(
     update: PlanUpdate, profile: TableProfile, settings: Settings, learn: bool = True
 ) -> PlanUpdate:
+    """They are fitted again if their options changed, or a column with holes has none."""
     plan, frame = update.plan, profile.frame
     reused = update
     if not may_read_neighbours(frame, settings):
@@ -26,26 +27,26 @@ def with_estimators(
     if not learn and settings.estimate != "never":
         return reused
     # An estimate would only imitate a rule that nobody has approved, or that has just lapsed.
-    barred = solved((*plan.holding("waiting"), *plan.holding("lapsed"))) - solved(plan.rules)
+    excluded = solved((*plan.holding("waiting"), *plan.holding("lapsed"))) - solved(plan.rules)
     chain = Chain(frame)
     chain.follow(update.in_force)
     left = {name for name in profile.names if len(open_holes(chain, name)[0])}
-    regions = _failing_regions(chain, {*profile.names} - barred)
+    regions = _failing_regions(chain, {*profile.names} - excluded)
     left = left.union(*(region.names for region in regions.values()))
     # A column with no formula may have its holes outside the sample, or in a later table.
-    gaps = (left | plan.unexplained.keys() & {*profile.names}) - barred
+    gaps = (left | plan.unexplained.keys() & {*profile.names}) - excluded
     own = settings.model_dump(include={*EstimateSettings.model_fields})
     fitting = Fitting(rows=len(frame), settings=EstimateSettings(**own))
     fitted = {*plan.estimators.order} & plan.columns.keys()
     enough = gaps <= fitted and regions.keys() <= plan.estimators.regions.keys()
     if (
         fitted
-        and fitted.isdisjoint(barred)
+        and fitted.isdisjoint(excluded)
         and fitting.settings == plan.fitting.settings
         and (enough or fitting.rows < SMALL_BATCH * plan.fitting.rows)
     ):
         return reused
-    names = sorted(gaps | fitted - barred)
+    names = sorted(gaps | fitted - excluded)
     estimators = fit_estimators(chain.settled(), names, settings, plan.rules, regions, frame)
     return update.with_plan(estimators=estimators, fitting=fitting)
 

@@ -1,8 +1,8 @@
-"""Rules across rows and large lookups, in a table that one sample cannot speak for.
+"""Rules across rows and large lookups, in a table too large for one sample to show them.
 
-Stretches of a large table show the rules within a row, and windows over neighbouring rows. A rule
-over groups that are interleaved, shuffled or begun in a history needs a sample of whole groups. So
-does a lookup with so many keys that few of them occur twice in the stretches.
+The first sample is runs of consecutive rows. It shows the rules within a row, and windows over
+neighbouring rows. A rule over groups that are interleaved, shuffled or begun in a history needs a
+sample of whole groups. So does a lookup with so many keys that few occur twice in the first sample.
 """
 
 from collections.abc import Collection, Iterator, Sequence

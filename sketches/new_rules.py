@@ -1,11 +1,13 @@
-"""Add rules to a plan for the columns that it leaves open, and mend those that fail in part."""
+"""Find rules for the columns that a plan has none for, and better ones for those that fail."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from hashlib import sha256
 
+from sketchfill.engine.plan.drift import as_successor
+from sketchfill.engine.plan.failed_searches import columns_to_skip, with_failed_searches
 from sketchfill.engine.plan.plan import Effort, solved
-from sketchfill.engine.plan.update import PlanUpdate, as_successor
+from sketchfill.engine.plan.update import PlanUpdate
 from sketchfill.engine.progress import advance
 from sketchfill.engine.report.summary import SearchRecord
 from sketchfill.engine.rules.row_order import needs_row_order
@@ -24,12 +26,12 @@ from sketchfill.sketches.stated import stated_rules
 SEEKING = "Seeking formulas"
 # A new rule's failing region, which its sample lacked, is worth another search from this share of
 # a table's rows on.
-MIN_LEAD_SHARE = 0.005
+MIN_FAILING_SHARE = 0.005
 
 Verify = Callable[[Sequence[Rule]], Sequence[Verdict]]
 
 
-def seek(
+def with_new_rules(
     update: PlanUpdate,
     profile: TableProfile,
     settings: Settings,
@@ -37,57 +39,65 @@ def seek(
     derive: Derive,
     model: Session,
 ) -> tuple[PlanUpdate, SearchRecord]:
+    """Propose rules on samples of the table, and `verify` them on all of it.
+
+    The user's formulas come first, then the search and the model, then rules over whole groups.
+    Last, a rule that fails in part is searched again on the rows where it fails.
+    """
     shapes = tuple(shape for path in settings.catalogue for shape in read_catalogue(path))
     # A column is sought again when someone new would be asked.
-    proposers = _searchers(settings, shapes) + model.proposers
+    proposers = _search_identity(settings, shapes) + model.proposers
     efforts = {
         name: Effort(rows=profile.observed(name), proposers=proposers, sample=profile.sample.digest)
         for name in profile.columns
     }
-    settled = update.settled(efforts) | profile.joined.definitions.keys()
-    watch = _Watch(derive, model, {*profile.names} - settled, solved(update.plan.rules), [])
+    skipped = columns_to_skip(update, efforts) | profile.joined.definitions.keys()
+    tracker = _Tracker(derive, model, {*profile.names} - skipped, solved(update.plan.rules), [])
     discovery = Discovery(
         retry_limit=settings.retry_limit,
         searching=settings.proposer in ("auto", "search"),
         shapes=shapes,
         consult=model.consult,
-        derive=watch,
+        derive=tracker,
         declined=frozenset(rule.formula for rule in update.plan.holding("rejected")),
     )
 
-    advance(SEEKING, 0, len(watch.wanted))
+    advance(SEEKING, 0, len(tracker.wanted))
     known, lapsed = update.standing, update.plan.holding("lapsed")
     stated, refused = stated_rules(profile, settings, {verdict.rule.formula for verdict in known})
-    near = discovery.discover(profile.sample, profile.names, [*stated, *known], settled, lapsed)
-    found = [*stated, *near.verdicts]
-    found += discover_in_groups(discovery, profile, watch.wanted, [*known, *found], settings.seed)
+    in_sample = discovery.discover(
+        profile.sample, profile.names, [*stated, *known], skipped, lapsed
+    )
+    found = [*stated, *in_sample.verdicts]
+    found += discover_in_groups(discovery, profile, tracker.wanted, [*known, *found], settings.seed)
     found = [v for v in found if profile.frame.ordered or not needs_row_order(v.rule.expression)]
     update = _with_rules(update, [as_successor(verdict.given, lapsed) for verdict in found], verify)
 
-    leads = [v for v in update.standing if _is_lead(v, update, profile, settled)]
-    better = [*filter(None, (_improved(discovery, profile, v, settings.seed) for v in leads))]
+    failing = [v for v in update.standing if _is_worth_improving(v, update, profile, skipped)]
+    better = [*filter(None, (_improved(discovery, profile, v, settings.seed) for v in failing))]
     update = _with_rules(update, better, verify)
-    advance(SEEKING, len(watch.wanted - {*watch.searched}), len(watch.wanted))
+    advance(SEEKING, len(tracker.wanted - {*tracker.searched}), len(tracker.wanted))
 
-    unmended = {
+    still_failing = {
         v.rule.column
         for v in update.standing
-        if v.rule.formula in {w.rule.formula for w in leads if not w.given.new}
+        if v.rule.formula in {w.rule.formula for w in failing if not w.given.new}
     }
-    made = {name: efforts[name] for name in watch.searched if name not in near.faults}
-    update = update.after_search(made, unmended).explained(near.unexplained)
-    record = SearchRecord(tuple(watch.searched), refused, near.faults, model.use)
-    return update.with_plan(searched=model.owed(update.plan.searched)), record
+    made = {name: efforts[name] for name in tracker.searched if name not in in_sample.faults}
+    update = with_failed_searches(update, made, still_failing).explained(in_sample.unexplained)
+    record = SearchRecord(tuple(tracker.searched), refused, in_sample.faults, model.use)
+    return update.with_plan(searched=model.without_unasked(update.plan.searched)), record
 
 
 @dataclass(frozen=True)
-class _Watch:
-    """Derives as it is told to, and notes which columns were sought."""
+class _Tracker:
+    """Wraps `derive`, to list the columns that were searched and to report progress."""
 
     derive: Derive
     model: Session
     wanted: set[str]
     ruled: set[str]
+    """The columns that have a rule already."""
     searched: list[str]
 
     def __call__(self, state: AttemptState, retry_limit: int) -> Accepted | Rejected:
@@ -109,16 +119,16 @@ def _with_rules(update: PlanUpdate, new: Sequence[Rule], verify: Verify) -> Plan
     return update.with_verdicts(verify(list(rules.values())))
 
 
-def _is_lead(
-    verdict: Verdict, update: PlanUpdate, profile: TableProfile, settled: set[str]
+def _is_worth_improving(
+    verdict: Verdict, update: PlanUpdate, profile: TableProfile, skipped: set[str]
 ) -> bool:
     """Whether a rule fails in a way that no search has had the chance to account for."""
     rule = verdict.rule
-    if not len(verdict.examples) or rule.proposer == "user" or rule.column in settled:
+    if not len(verdict.examples) or rule.proposer == "user" or rule.column in skipped:
         return False
     if verdict.given.new:
         unseen = profile.frame.blocks is not None and not rule.across_rows
-        return unseen and any(r.refuses and r.share >= MIN_LEAD_SHARE for r in verdict.failing)
+        return unseen and any(r.refuses and r.share >= MIN_FAILING_SHARE for r in verdict.failing)
     return bool(verdict.drift) or rule.column in update.plan.searched
 
 
@@ -132,8 +142,8 @@ def _improved(
     return as_successor(better.given, [failing.rule]) if better else None
 
 
-def _searchers(settings: Settings, shapes: Sequence[Shape]) -> tuple[str, ...]:
-    """How the plan remembers having searched. Other options are worth searching again."""
+def _search_identity(settings: Settings, shapes: Sequence[Shape]) -> tuple[str, ...]:
+    """A name for the search with these options. With other options, a failed one is repeated."""
     if settings.proposer not in ("auto", "search"):
         return ()
     catalogue = [shape.model_dump() for shape in shapes]

@@ -32,8 +32,8 @@ from sketchfill.engine.settings import Settings
 from sketchfill.sketches import attempt
 from sketchfill.sketches.estimating import with_estimators
 from sketchfill.sketches.llm.session import Session
+from sketchfill.sketches.new_rules import with_new_rules
 from sketchfill.sketches.references import join_references
-from sketchfill.sketches.seeking import seek
 
 
 class ProfiledTable(CheckedTable, Protocol):
@@ -44,28 +44,32 @@ class ProfiledTable(CheckedTable, Protocol):
 
     @property
     def placeholders(self) -> Placeholders:
-        """Those that its checks have met."""
+        """The values such as -999 that were found while its rows were checked."""
 
 
 def open_session(settings: Settings, sample: Sample) -> AbstractContextManager[Session]:
     return closing(Session(settings, sample))
 
 
-def _tell_nobody(summary: Summary) -> None:
+def _ignore(summary: Summary) -> None:
     pass
 
 
 @dataclass(frozen=True)
 class PipelineStages:
+    """The stages that a caller may replace. A flow passes its tasks."""
+
     derive: attempt.Derive = attempt.derive
+    """Makes attempts at one column's formula."""
     session: Callable[[Settings, Sample], AbstractContextManager[Session]] = open_session
-    announce: Callable[[Summary], None] = _tell_nobody
-    """Is told what the rules have come to, before anyone is asked about them."""
+    """Opens the session with a language model, which does nothing unless one is named."""
+    announce: Callable[[Summary], None] = _ignore
+    """Is given the summary of the rules, before review."""
     review: Callable[[PlanUpdate, TableProfile], PlanUpdate] | None = None
     estimators: Callable[[PlanUpdate, TableProfile, Settings, bool], PlanUpdate] = with_estimators
 
 
-PLAIN = PipelineStages()
+DIRECT_CALLS = PipelineStages()
 
 
 def make_plan(
@@ -73,9 +77,12 @@ def make_plan(
     settings: Settings,
     saved: Plan | None,
     learn: bool,
-    stages: PipelineStages = PLAIN,
+    stages: PipelineStages = DIRECT_CALLS,
 ) -> Planned:
-    """Verify the saved rules, propose and verify the rest, review, and fit the estimators."""
+    """Verify the saved rules, propose and verify the rest, review, and fit the estimators.
+
+    Without `learn` the saved plan is only verified: nothing is searched for or fitted.
+    """
     profile, record = table.profile, SearchRecord()
     update = PlanUpdate.of(saved, profile.columns, review=stages.review is not None)
     update = update.with_plan(header=tuple(profile.groups.source.table.schema.names))
@@ -87,7 +94,9 @@ def make_plan(
     update = update.with_verdicts(verified(known))
     if learn:
         with stages.session(settings, profile.sample) as model:
-            update, record = seek(update, profile, settings, verified, stages.derive, model)
+            update, record = with_new_rules(
+                update, profile, settings, verified, stages.derive, model
+            )
     placeholders = all_placeholders(
         [placeholders_in(profile.frame, profile.columns), table.placeholders]
     )
@@ -105,10 +114,10 @@ def clean_in_memory(
     settings: Settings,
     saved: Plan | None,
     learn: bool,
-    stages: PipelineStages = PLAIN,
+    stages: PipelineStages = DIRECT_CALLS,
     references: Mapping[str, Any] | None = None,
 ) -> tuple[Planned, Filled, Summary]:
-    """`references` are related tables, besides those that the settings name."""
+    """Plan and fill a table. `references` are related tables, besides those in the settings."""
     joined = join_references(source, open_references(settings, references), settings, saved, learn)
     table = TableInMemory(source, profile_table(source, settings, saved, joined), settings)
     planned = make_plan(table, settings, saved, learn, stages)

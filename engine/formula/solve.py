@@ -81,7 +81,7 @@ def solutions(formula: Formula, name: str) -> list[Expr]:
     """Each way to compute the column from the rest of the relation.
 
     A recurrence has two: forwards from the row before, and backwards from the row after. An
-    inverse that takes a side (a square root) is only a proposal, which the rows then judge.
+    inverse that has two answers, as a square root does, gives one, which the rows judge.
     """
     formula = with_own_row_apart(formula, Ref(name))
     own = name == formula.column

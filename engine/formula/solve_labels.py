@@ -52,7 +52,7 @@ def _is_closed(rows: Evaluator, keys: tuple[Expr, ...]) -> bool:
 
 
 def _key(formula: Formula, lookup: Call, label: Ref) -> Expr | None:
-    """It reads the rule's own table, so a second item at the same price is seen at once."""
+    """The lookup read backwards. Once a second item has the same price, that gives no item."""
     table, *keys = lookup.args
     entry, others = isolate(formula.expr, lookup, Ref(formula.column)), [*keys]
     others.remove(label)
@@ -84,7 +84,7 @@ def _tried_in_turn(rows: Evaluator, formula: Formula, label: Ref) -> Expr | None
 
 
 def _given(expr: Expr, label: Ref, value: Expr) -> Expr:
-    """The expression in a row that has this label, with the cases that it decides decided."""
+    """The expression for a row that has this label, with the tests of that label resolved."""
 
     def decided(node: Expr) -> Expr | None:
         if not isinstance(node, Call) or node.over:

@@ -116,6 +116,10 @@ def has_numbers_as_text(field: pa.Field) -> bool:
     return bool(field.metadata == NUMBERS_AS_TEXT)
 
 
+def columns_with_numbers_as_text(schema: pa.Schema) -> list[str]:
+    return [field.name for field in schema if has_numbers_as_text(field)]
+
+
 def numbers_in(texts: Cells) -> Cells:
     """The texts that are plain numbers as floats, and null for the others."""
     return pc.if_else(pc.match_substring_regex(texts, PLAIN_NUMBER), texts, None).cast(pa.float64())

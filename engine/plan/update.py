@@ -1,19 +1,15 @@
-"""A plan's life: what a run keeps of the saved plan, what it drops, and what must wait."""
+"""Which rules are in force on this table, which have lapsed, and which wait for review."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 from sketchfill.engine.data.columns import Column
 from sketchfill.engine.estimate.estimators import Estimators
-from sketchfill.engine.plan.plan import Effort, Held, Plan, Status, solved
+from sketchfill.engine.plan.plan import Held, Plan, Status, solved
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.verify import Verdict
 
-# A search that failed on this many rows would fail on more.
-AMPLE_ROWS = 500
-# A failed search on fewer rows is repeated once there are this many times as many.
-GROWTH = 4
 HELD_BACK: dict[Status, str] = {
     "lapsed": "its saved rule no longer holds",
     "rejected": "its rule was rejected in review",
@@ -21,21 +17,14 @@ HELD_BACK: dict[Status, str] = {
 }
 
 
-class Drift(NamedTuple):
-    """A saved rule that has stopped holding, in all of the table or in part."""
-
-    old: Rule
-    new: Rule | None
-    why: str
-
-
 @dataclass(frozen=True, eq=False)
 class PlanUpdate:
-    """The plan for the table at hand, on its way from the saved one."""
+    """The saved plan, the plan for this table, and this table's verdicts on their rules."""
 
     saved: Plan
     plan: Plan
     review: bool = False
+    """Whether a rule needs approval before it fills cells."""
     verdicts: tuple[Verdict, ...] = ()
     """Of every rule that was checked on this table, in force or not."""
 
@@ -70,22 +59,8 @@ class PlanUpdate:
 
     @property
     def standing(self) -> list[Verdict]:
-        """Those that hold, whether or not they have been approved."""
+        """The verdicts of the rules that hold, whether or not they have been approved."""
         return self.verdicts_of((*self.plan.rules, *self.plan.holding("waiting")))
-
-    @property
-    def changes(self) -> list[Drift]:
-        """Each rule that this table is the first to break, or that a new one replaces."""
-        fresh = [verdict for verdict in self.standing if verdict.given.new]
-        heirs = {verdict.given.replaces: verdict.rule for verdict in fresh}
-        verdicts = {v.rule.formula: v for v in self.verdicts if not v.given.new}
-        drifts = []
-        for old in (*self.saved.rules, *self.saved.holding("lapsed")):
-            verdict, new = verdicts.get(old.formula), heirs.get(old.formula)
-            why = verdict.drift if verdict else None
-            if new or (why and old in self.saved.rules):
-                drifts.append(Drift(old, new, why or "it failed on an earlier table"))
-        return drifts
 
     def with_verdicts(self, verdicts: Sequence[Verdict]) -> Self:
         """Put each rule in force, or hold it back."""
@@ -119,43 +94,3 @@ class PlanUpdate:
         return self.with_plan(
             unexplained={name: unexplained[name] for name in sorted(unexplained.keys() - ruled)}
         )
-
-    def settled(self, efforts: Mapping[str, Effort]) -> set[str]:
-        """The columns that were searched in vain, where these efforts would be no better."""
-        shaken = solved(drift.old for drift in self.changes)
-
-        def promising(name: str, last: Effort, now: Effort) -> bool:
-            if name in shaken or not {*now.proposers} <= {*last.proposers}:
-                return True
-            grown = last.rows < AMPLE_ROWS and now.rows >= GROWTH * last.rows
-            return now.sample != last.sample and (grown or last.again)
-
-        searched = self.plan.searched
-        return {name for name in searched if not promising(name, searched[name], efforts[name])}
-
-    def after_search(self, efforts: Mapping[str, Effort], unmended: Collection[str]) -> Self:
-        """Record each of these searches that found no rule, or none better than one that fails."""
-        plan, shaken = self.plan, solved(drift.old for drift in self.changes)
-        found = {verdict.rule.column for verdict in self.standing} - {*unmended}
-        troubled = solved(plan.holding("lapsed")) | {*unmended}
-        # One bad night is no reason to give up. A second, with ample rows, is.
-        vain = {
-            name: effort.model_copy(
-                update={"again": name in troubled and (name in shaken or effort.rows < AMPLE_ROWS)}
-            )
-            for name, effort in efforts.items()
-            if name not in found
-        }
-        given_up = {name for name, effort in vain.items() if not effort.again}
-        held = [h for h in plan.held if h.status != "lapsed" or h.rule.column not in given_up]
-        kept = {name: effort for name, effort in plan.searched.items() if name not in efforts}
-        return self.with_plan(held=tuple(held), searched=dict(sorted((kept | vain).items())))
-
-
-def as_successor(rule: Rule, failed: Sequence[Rule]) -> Rule:
-    """The new rule, marked to replace the failed one that it has most in common with."""
-    akin = [old for old in failed if old.column in rule.names or old.formula == rule.formula]
-    old = max(
-        akin, key=lambda r: (r.column == rule.column, len(r.names & rule.names)), default=None
-    )
-    return rule.model_copy(update={"replaces": old.formula}) if old else rule

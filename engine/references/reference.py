@@ -18,7 +18,7 @@ from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.batches import Stretch
 from sketchfill.engine.io.dataset import open_table
 from sketchfill.engine.io.memory import in_memory
-from sketchfill.engine.io.source import Source, has_numbers_as_text
+from sketchfill.engine.io.source import Source, columns_with_numbers_as_text
 from sketchfill.engine.io.stretches import draw
 from sketchfill.engine.settings import Settings
 
@@ -33,7 +33,7 @@ class Reference:
     @cached_property
     def sample(self) -> Frame:
         table = draw(self.source).table
-        numeric = [field.name for field in self.source.schema if has_numbers_as_text(field)]
+        numeric = columns_with_numbers_as_text(self.source.schema)
         return Frame.of(table, profile_columns(table, numeric=numeric))
 
     def frames(self, names: Sequence[str]) -> Iterator[Frame]:

@@ -12,7 +12,8 @@ from sketchfill.engine.errors import SketchFillError
 from sketchfill.engine.execute.tally import Tally
 from sketchfill.engine.formula.show import quote, show
 from sketchfill.engine.io.patches import Method
-from sketchfill.engine.plan.update import Drift, PlanUpdate
+from sketchfill.engine.plan.drift import Drift, drifts
+from sketchfill.engine.plan.update import PlanUpdate
 from sketchfill.engine.report.layout import FormulaLayout, layout
 from sketchfill.engine.report.model_use import ModelUse
 from sketchfill.engine.report.privacy import WITHHELD, SummaryRedactor
@@ -203,7 +204,7 @@ def summarize(
     planned: Planned, tallies: Sequence[Tally] = (), validation: Mapping[str, bool] | None = None
 ) -> Summary:
     update, search, names = planned.update, planned.search, planned.profile.names
-    plan, changes = update.plan, tuple(map(_change, update.changes))
+    plan, changes = update.plan, tuple(map(_change, drifts(update)))
     rules = [summarize_rule(update, v.rule, _status(update, v), tallies) for v in update.in_force]
     rules += [summarize_rule(update, held.rule, held.status) for held in plan.held]
     by_column = groupby(tallies, lambda tally: tally.column)

@@ -18,7 +18,7 @@ from sketchfill.engine.formula.typecheck import is_text
 from sketchfill.engine.io.dataset import has_row_order
 from sketchfill.engine.io.history import WithHistory, with_history
 from sketchfill.engine.io.limits import check_width
-from sketchfill.engine.io.source import Source, has_numbers_as_text
+from sketchfill.engine.io.source import Source, columns_with_numbers_as_text
 from sketchfill.engine.io.stretches import draw
 from sketchfill.engine.plan.plan import Plan
 from sketchfill.engine.references.joined_table import NOTHING_JOINED, JoinedColumns
@@ -45,7 +45,7 @@ HOLDS = {
 
 @dataclass(frozen=True, eq=False)
 class TableProfile:
-    """It is computed once, and the search, the verifier and the estimators all read it."""
+    """What is known of a table before any rule. The search, verifier and estimators read it."""
 
     rows: int
     names: tuple[str, ...]
@@ -55,6 +55,7 @@ class TableProfile:
     groups: GroupSampler
     """Draws further samples, of whole groups."""
     joined: JoinedColumns = NOTHING_JOINED
+    """The columns that come from references."""
 
     @property
     def frame(self) -> Frame:
@@ -104,14 +105,14 @@ def check_fit(source: Source, settings: Settings, saved: Plan | None, file: str 
     for rule in saved.rules:
         if absent := (rule.names & own) - {*present}:
             lacking = unknown("column", min(absent), [name for name in present if name not in own])
-            raise _misfit(f"its rule for {rule.column!r} cannot be computed. {lacking}", file)
+            raise _mismatch(f"its rule for {rule.column!r} cannot be computed. {lacking}", file)
         if not has_row_order(source) and needs_row_order(rule.expression):
-            raise _misfit(f"its rule for {rule.column!r} relies on the order of rows.", file)
+            raise _mismatch(f"its rule for {rule.column!r} relies on the order of rows.", file)
     if len(absent_names := own - {*present}) > MAX_ABSENT_SHARE * len(own):
-        raise _misfit(f"it lacks {len(absent_names)} of the plan's {len(own)} columns.", file)
+        raise _mismatch(f"it lacks {len(absent_names)} of the plan's {len(own)} columns.", file)
 
 
-def _misfit(why: str, file: str = "") -> InputError:
+def _mismatch(why: str, file: str = "") -> InputError:
     return InputError(
         f"The table does not fit the plan{f' {file}' if file else ''}: {why} "
         "If this is another table, give it a plan of its own."
@@ -129,29 +130,29 @@ def profile_table(
     wanted = settings.columns or (source.schema.names if settings.all_columns else holes)
     names = tuple(sorted({*wanted} - {*settings.keep}))
     drawn = draw(table := joined.beside(WithHistory(source)))
-    numeric = [field.name for field in table.schema if has_numbers_as_text(field)]
+    numeric = columns_with_numbers_as_text(table.schema)
     known = saved.columns if saved else None
     columns = profile_columns(drawn.table, settings.tolerance, known, numeric)
     for name, definition in joined.definitions.items():
         columns[name] = columns[name].model_copy(update={"joined": definition})
     if saved:
         for name in saved.inputs & columns.keys():
-            columns[name] = _as_the_plan_needs(saved.columns[name], columns[name])
+            columns[name] = _with_saved_precision(saved.columns[name], columns[name])
     for formula in map(parse, settings.formulas):
         if holes.get(formula.column) == source.rows and formula.names <= columns.keys():
             stored, text = source.schema.field(formula.column).type, is_text(formula.expr, columns)
-            columns[formula.column] = _to_hold(columns[formula.column], stored, text)
+            columns[formula.column] = _typed_for_formula(columns[formula.column], stored, text)
     frame = Frame.of(drawn.table, columns, drawn.rows, drawn.blocks)
     frame = replace(frame, ordered=has_row_order(source))
     groups = GroupSampler(joined.beside(with_history(source, settings)), frame)
     return TableProfile(source.rows, names, holes, mask(frame, settings.seed), groups, joined)
 
 
-def _as_the_plan_needs(saved: Column, seen: Column) -> Column:
+def _with_saved_precision(saved: Column, seen: Column) -> Column:
     """The column with the plan's precision, unless the table shows more."""
     if saved.kind is not seen.kind and not (saved.kind.is_amount and seen.kind.is_amount):
         change = f"held {HOLDS[saved.kind]}, and now holds {HOLDS[seen.kind]}"
-        raise _misfit(f"the column {seen.name!r} {change}.")
+        raise _mismatch(f"the column {seen.name!r} {change}.")
     if _finer(seen.precision, saved.precision) or seen.precision.wide:
         return seen
     return seen.model_copy(update={"precision": saved.precision})
@@ -162,7 +163,7 @@ def _finer(one: Precision, other: Precision) -> bool:
     return other.decimals is not None and (one.decimals is None or one.decimals > other.decimals)
 
 
-def _to_hold(column: Column, stored: pa.DataType, text: bool) -> Column:
+def _typed_for_formula(column: Column, stored: pa.DataType, text: bool) -> Column:
     """An empty column, as one of text or of numbers if its stored type leaves that open."""
     if text and pa.types.is_null(stored):
         return column.model_copy(update={"kind": Kind.TEXT})

@@ -21,7 +21,7 @@ MAX_ROWS_WEIGHED, MAX_KEYS = 1000, 8
 
 
 def arrangement_for(redactor: Redactor, column: str) -> Over:
-    """That which the column follows, or else its likely parents, or else the table's best."""
+    """The one in which the column is smooth, or else all numbers are, or else small groups."""
     sample, columns = redactor.sample, redactor.columns
     whole = sample.evaluator()
     rows = whole.at(thinned(sample.open, MAX_ROWS_WEIGHED))

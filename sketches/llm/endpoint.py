@@ -1,4 +1,4 @@
-"""An OpenAI-compatible endpoint. The key stays in here: no reply or error carries it out."""
+"""An OpenAI-compatible endpoint. The key is removed from every reply and error."""
 
 import time
 from collections.abc import Callable, Mapping
@@ -144,7 +144,7 @@ class Endpoint:
         return None
 
     def _rejected(self, request: Request, why: str, advice: str = "") -> Reply:
-        """Nothing in a greeting can be at fault, so there it is the settings."""
+        """The error for a refused request. If that was the first call, the settings are wrong."""
         if request.role is ModelRole.GREETING:
             model, address = self._settings.model, self._settings.endpoint
             raise InputError(f"The model {model!r} at {address} cannot be used: {why}.") from None

@@ -91,7 +91,7 @@ class Model:
         return "" if reply.fault else reply.text
 
     def summarize(self, state: AttemptState, rule: Rule) -> str:
-        """Only words: the rule stands whether they come or not."""
+        """An explanation of the rule. The rule is kept even if the model gives none."""
         formula = self.briefing.redactor.formula(rule.tree)
         share = f"{math.floor(1000 * rule.evidence.share) / 10:g}%"
         question = prompt(

@@ -1,4 +1,4 @@
-"""One run's session with a model: which columns it is asked about, and on what terms."""
+"""One run's session with a model: which columns it is asked about, and what if it fails."""
 
 import logging
 from collections.abc import Callable
@@ -44,7 +44,7 @@ class Session:
 
     @cached_property
     def proposers(self) -> tuple[str, ...]:
-        """How the plan remembers having asked. New words or columns are worth asking again."""
+        """A name for the model with this prompt. With another, a failed search is repeated."""
         if not (settings := self.settings).asks_model:
             return ()
         told = repr((self._meta_sketch, settings.hint, sorted(settings.private)))
@@ -110,7 +110,7 @@ class Session:
                 return self._postponed(state, client.faults[column])
         return self._postponed(state, f"the model could not be asked, because {client.stopped}")
 
-    def owed(self, efforts: dict[str, Effort]) -> dict[str, Effort]:
+    def without_unasked(self, efforts: dict[str, Effort]) -> dict[str, Effort]:
         """The record of failed searches, without the model for the columns in `unasked`."""
 
         def unasked(effort: Effort) -> Effort:
@@ -125,7 +125,7 @@ class Session:
         return Rejected(replace(state, rejections=(Rejection(Sketch(""), reason),)))
 
     def _judged_on(self, briefing: Briefing) -> Sample:
-        """The sample with no row masked that the model is shown, nor more than the user asked."""
+        """The sample that judges the model: without the rows shown, and cut to `masked_cells`."""
         unseen, most, column = (
             self.sample.unseen.copy(),
             self.settings.masked_cells,
