@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from enum import Enum, auto
 
+from sketchfill.engine.io.csv.digits import in_ascii
 from sketchfill.engine.io.csv.shapes import ACCOUNTING_ZERO, form_of
 from sketchfill.engine.io.csv.times import DATE
 
@@ -32,7 +33,7 @@ class CellKind(Enum):
 
 
 def kind_of(cell: str) -> CellKind:
-    if not cell:
+    if not (cell := in_ascii(cell)):
         return CellKind.EMPTY
     if YEAR.fullmatch(cell):
         return CellKind.YEAR

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchfill.engine.io.csv.digits import all_in_ascii
 from sketchfill.engine.io.csv.shapes import DASHES, NUMBER_LIKE, shapes
 from sketchfill.engine.io.csv.times import date_formats_of
 
@@ -45,6 +46,7 @@ class CellCounts:
         inapplicable, texts = texts.null_count, texts.drop_null()
         if len(missing):
             texts = pc.if_else(pc.is_in(texts, missing), "", texts)
+        texts = all_in_ascii(texts)
         shaped, counts = pc.value_counts(shapes(texts)).flatten()
         counts = counts.to_numpy()
         blank, null = (np.asarray(pc.is_in(shaped, pa.array(each))) for each in ([""], NULLS))

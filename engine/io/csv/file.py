@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, islice
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,9 +18,10 @@ from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.csv.counts import NULLS, CellCounts
 from sketchfill.engine.io.csv.dialect import Dialect
 from sketchfill.engine.io.csv.layout import Layout, nameless
+from sketchfill.engine.io.csv.numbers import NumberStyle
 from sketchfill.engine.io.csv.records import Records
 from sketchfill.engine.io.csv.roles import DataRows, Roles, RowRole
-from sketchfill.engine.io.csv.scan import Block, notes, scan
+from sketchfill.engine.io.csv.scan import Block, listed, notes, scan
 from sketchfill.engine.io.csv.styles import Style, TextStyle, styles_of
 from sketchfill.engine.io.csv.text import TextFile
 from sketchfill.engine.io.missing import Missing, as_texts, is_missing
@@ -31,6 +32,8 @@ from sketchfill.engine.settings.csv import CsvSettings
 Reading = Callable[[DataRows, str], pa.Array]
 # What stands for a blank cell that does not apply: no hole, and of no use to a formula.
 NOT_APPLICABLE = {pa.float64(): math.inf, pa.string(): ""}
+# The years 1990 to 2049, as a spreadsheet counts days.
+SERIAL_DATES = (32874, 54789)
 
 
 @dataclass(frozen=True, eq=False)
@@ -192,8 +195,27 @@ def read_csv(
         # A delimiter at the end of each row makes no column.
         if counts.cells or counts.nulls or name != nameless(index)
     }
-    said = tuple(notes(text, found, styles))
-    return _with_missing(CsvFile(text, dialect, found.layout, columns, found.blocks, said), missing)
+    file = _with_missing(CsvFile(text, dialect, found.layout, columns, found.blocks, ()), missing)
+    return replace(file, notes=(*notes(text, found, styles), *_serial_dates(file)))
+
+
+def _serial_dates(file: CsvFile) -> Iterator[str]:
+    """Nothing tells a date that has lost its format from an amount, so it stays a number."""
+    alike = [name for name, column in file.columns.items() if _has_five_digits(column.style)]
+    first, last = SERIAL_DATES
+    for table in islice(file.read(alike, 0, file.rows if alike else 0), 1):
+        ranges = {name: pc.min_max(table[name]).as_py() for name in alike}
+        if names := [n for n, r in ranges.items() if first <= (r["min"] or 0) <= r["max"] <= last]:
+            yield (
+                f"The numbers of {listed(names)} are read as numbers. If they are a spreadsheet's "
+                "serial dates (45292 for 2024-01-01), save them with a date format."
+            )
+
+
+def _has_five_digits(style: Style) -> bool:
+    if not isinstance(style, NumberStyle) or style.unread or style.unit:
+        return False
+    return {form.whole for form in style.forms.values()} == {"99999"}
 
 
 def _with_missing(file: CsvFile, missing: Missing) -> CsvFile:

@@ -14,6 +14,7 @@ from sketchfill.engine.data.arrays import Floats
 from sketchfill.engine.data.encoding import is_text
 from sketchfill.engine.io.csv.counts import CellCounts
 from sketchfill.engine.io.csv.dialect import escape_formulas
+from sketchfill.engine.io.csv.digits import all_in_ascii
 from sketchfill.engine.io.csv.shapes import ACCOUNTING_ZERO, DASHES, Form, form_of, shapes
 from sketchfill.engine.io.csv.spans import cut, parts
 from sketchfill.engine.io.source import numbers_in
@@ -150,7 +151,7 @@ class NumberStyle:
 
     def numbers(self, texts: pa.Array) -> pa.Array:
         """NaN for a text that is no number."""
-        forms = [*self.forms.values()]
+        texts, forms = all_in_ascii(texts), [*self.forms.values()]
         plain = all(form.prefix in ("", "-") and not (form.suffix or form.group) for form in forms)
         if plain and not (self.unread or self.words):
             return self._floats(texts)

@@ -136,16 +136,16 @@ def notes(text: TextFile, found: Scan, styles: Mapping[str, Style]) -> Iterator[
     numbers = {name: style for name, style in styles.items() if isinstance(style, NumberStyle)}
     if worded := [name for name, style in numbers.items() if style.unread]:
         yield (
-            f"Texts among the numbers of {_listed(worded)} are kept, and no formula reads them "
+            f"Texts among the numbers of {listed(worded)} are kept, and no formula reads them "
             "(--missing makes one a hole)."
         )
     if dashed := [name for name, style in numbers.items() if style.words.keys() & {*DASHES}]:
-        yield f"A dash is read as zero in {_listed(dashed)} (--missing makes it a hole)."
+        yield f"A dash is read as zero in {listed(dashed)} (--missing makes it a hole)."
     for name, style in styles.items():
         if isinstance(style, TimeStyle) and not style.lossless:
             yield f"The dates of {name!r} are read as {order_of(style.date_format)} (--date-order)."
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = f" and {len(names) - MAX_NAMES} more" if len(names) > MAX_NAMES else ""
     return ", ".join(map(repr, names[:MAX_NAMES])) + more

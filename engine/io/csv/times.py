@@ -9,6 +9,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchfill.engine.io.csv.digits import all_in_ascii
+
 DATE = re.compile(
     r"(?P<first>\d{1,2}|\d{4}|[A-Za-z]{3,9})(?P<gap>[-/. ])(?P<second>\d{1,2}|[A-Za-z]{3,9})"
     r"(?P<later_gap>(?P=gap)|, )(?P<third>\d{1,2}|\d{4})"
@@ -83,7 +85,8 @@ class TimeStyle:
 
     def read(self, texts: pa.Array) -> pa.Array:
         coded = texts.dictionary_encode()
-        return _parsed(coded.dictionary, self.date_format).cast(self.type).take(coded.indices)
+        moments = _parsed(all_in_ascii(coded.dictionary), self.date_format)
+        return moments.cast(self.type).take(coded.indices)
 
     def write(self, values: pa.Array) -> pa.Array:
         seconds = pc.round_temporal(values.cast(pa.timestamp("ms")), unit="second")

@@ -19,6 +19,7 @@ import pyarrow as pa
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.csv.cell_kinds import DIGIT, MAX_VALUE_LENGTH
 from sketchfill.engine.io.csv.dialect import Dialect
+from sketchfill.engine.io.csv.digits import in_ascii
 from sketchfill.engine.io.csv.file import CsvFile, own_settings, read_csv
 from sketchfill.engine.io.csv.numbers import EXACT_DIGITS
 from sketchfill.engine.io.csv.shapes import form_of
@@ -73,7 +74,7 @@ class Spelled(NamedTuple):
 def _spelled(source: SheetText) -> Spelled:
     columns, decimals = [], {}
     for place, cells in enumerate(zip(*source.grid(), strict=True)):
-        typed = [cell.strip() for cell in cells if isinstance(cell, str)]
+        typed = [in_ascii(cell.strip()) for cell in cells if isinstance(cell, str)]
         mark, date_format = source.decimal or _decimal_mark(typed), _date_format(cells, typed)
         columns.append([_text(cell, mark, date_format) for cell in cells])
         if any(isinstance(cell, float) and not cell.is_integer() for cell in cells):

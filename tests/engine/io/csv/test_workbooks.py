@@ -191,3 +191,19 @@ def test_rows_that_a_change_of_format_leaves_out_are_kept(tmp_path):
     text = open_table(tmp_path / "in.csv", Settings())
     assert text.side_files("out.pq") == {"left_out.csv": b"1,'=Sales\r\n3,a,b\r\n6,Total,3\r\n"}
     assert text.side_files("out.tsv") == {}
+
+
+def test_a_number_in_full_width_digits_is_read_and_kept(opened, read, written):
+    wide = {ord(char): ord(char) + 0xFEE0 for char in "0123456789."}
+    content = workbook([HEADER, *typed_in(3, lambda cell: str(cell).translate(wide))])
+    assert read(content, "in.xlsx") == TABLE
+    totals = cells(written(opened(content, "in.xlsx"), {"total": {3: 18.0}}, "out.xlsx"))
+    assert [row[3].value for row in totals[3:5]] == ["13.5".translate(wide), 18]
+
+
+@pytest.mark.parametrize(("first", "said"), [(45292, True), (45292.25, True), (61000, False)])
+def test_numbers_that_may_be_serial_dates_are_named(opened, first, said):
+    rows = [[first + n, *row[1:]] for n, row in enumerate(ROWS)]
+    file = opened(workbook([HEADER, *rows]), "in.xlsx")
+    assert file.schema.field("day").type == pa.float64()
+    assert any("'day'" in note and "serial dates" in note for note in file.notes) == said
