@@ -19,6 +19,10 @@ class FormulaError(InputError):
     """A text is not in the formula language, or does not fit the table."""
 
 
+class InvalidOutputError(SketchFillError):
+    """The output failed its gate, and was not published."""
+
+
 def unknown(what: str, name: str, known: Iterable[str]) -> str:
     """Say that there is no such name, and suggest the nearest.
 

@@ -43,9 +43,7 @@ class Run:
         dataset, references = open_table(dated(source, day), settings), open_references(settings)
         destination = None
         if output is not None:
-            sources = {name: reference.source for name, reference in references.items()}
-            related = {name: each for name, each in sources.items() if isinstance(each, Dataset)}
-            destination = Destination.of(dated(output, day), dataset, settings, related)
+            destination = Destination.of(dated(output, day), dataset, settings, _stored(references))
         plan, saved = dated(plan, day) if plan else None, None
         if plan:
             _check_plan_place(place := Place.of(plan), dataset, destination)
@@ -72,13 +70,19 @@ class Run:
         return summary.model_copy(update={**spelled, "reading": self.dataset.notes})
 
     def guarded(self, place: Place) -> Place:
-        """A place for something that holds the table's values, no more readable than the table."""
-        return replace(place, readers=readers_of(place, self.dataset))
+        """A place for something that holds values of the inputs, and is no more readable."""
+        inputs = [self.dataset, *_stored(self.references).values()]
+        return replace(place, readers=readers_of(place, inputs))
 
     def save(self, plan: Plan) -> None:
         """Write the plan's file, unless that would change nothing of substance."""
         if self.learn and self.plan_file:
             save_shared(plan, self.saved, self.guarded(Place.of(self.plan_file)))
+
+
+def _stored(references: References) -> dict[str, Dataset]:
+    sources = {name: reference.source for name, reference in references.items()}
+    return {name: each for name, each in sources.items() if isinstance(each, Dataset)}
 
 
 def _dated(settings: Settings, day: date) -> Settings:

@@ -7,13 +7,12 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from sketchfill.engine.errors import InvalidOutputError
 from sketchfill.engine.execute.job import Patched
-from sketchfill.engine.execute.writing import InvalidOutputError, Written
+from sketchfill.engine.execute.writing import Written
 from sketchfill.engine.io.dataset import Dataset
 from sketchfill.engine.io.patches import Method
 from sketchfill.expectations.gate import Expect, verdicts
-
-__all__ = ["InvalidOutputError", "validate_output"]
 
 
 def validate_output(

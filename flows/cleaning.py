@@ -17,6 +17,7 @@ from sketchfill.flows import parameters as given
 from sketchfill.flows.filling import TableOnDisk
 from sketchfill.flows.parameters import DEFAULTS, scheduled_day
 from sketchfill.flows.review import reviewed
+from sketchfill.sketches.filled_keys import with_filled_keys
 from sketchfill.sketches.pipeline import PipelineStages, make_plan
 from sketchfill.sketches.references import join_references
 from sketchfill.tasks.deriving import derive
@@ -82,8 +83,9 @@ def _table(run: Run, destination: Destination, settings: Settings) -> Iterator[T
     dataset, saved = run.dataset, run.saved
     with joined_folder(destination.work) as folder:
         joining = join if run.references else join_references
-        joined = joining(dataset, run.references, settings, saved, run.learn, folder)
-        yield TableOnDisk(dataset, profile(dataset, settings, saved, joined), destination, settings)
+        own = profile(dataset, settings, saved)
+        joined = joining(own, run.references, settings, saved, run.learn, folder)
+        yield TableOnDisk(dataset, joined, destination, settings)
 
 
 def _plan(run: Run, table: TableOnDisk, review: bool) -> Planned:
@@ -106,6 +108,7 @@ def _clean(run: Run, review: bool = False) -> Summary:
 
 
 def _published(run: Run, table: TableOnDisk, planned: Planned) -> Summary:
+    table.profile = with_filled_keys(table.profile, planned.update, run.references)
     with gate_watched(run, planned), table.filled(planned.update) as staged:
         summary = run.located(summarize(planned, staged.tallies, staged.checks))
         check_unfilled(summary, run.settings)

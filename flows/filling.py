@@ -10,6 +10,7 @@ from prefect import Task, unmapped
 from prefect.futures import PrefectFuture
 from prefect.task_runners import TaskRunner
 
+from sketchfill.engine.errors import InvalidOutputError
 from sketchfill.engine.execute.checking import (
     Placeholders,
     Result,
@@ -22,7 +23,7 @@ from sketchfill.engine.execute.fill import Filler
 from sketchfill.engine.execute.job import Checked, Chunk, Job, Patched, check_key
 from sketchfill.engine.execute.staging import explained, staging
 from sketchfill.engine.execute.tally import Tally, empty_columns, left_empty, total, with_fills
-from sketchfill.engine.execute.writing import InvalidOutputError, Written, shares
+from sketchfill.engine.execute.writing import Written, shares
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.io.dataset import Dataset
 from sketchfill.engine.io.destination import Destination

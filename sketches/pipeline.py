@@ -31,6 +31,7 @@ from sketchfill.engine.sampling.profile import TableProfile, profile_table
 from sketchfill.engine.settings import Settings
 from sketchfill.sketches import attempt
 from sketchfill.sketches.estimating import with_estimators
+from sketchfill.sketches.filled_keys import with_filled_keys
 from sketchfill.sketches.llm.session import Session
 from sketchfill.sketches.new_rules import with_new_rules
 from sketchfill.sketches.references import join_references
@@ -118,9 +119,12 @@ def clean_in_memory(
     references: Mapping[str, Any] | None = None,
 ) -> tuple[Planned, Filled, Summary]:
     """Plan and fill a table. `references` are related tables, besides those in the settings."""
-    joined = join_references(source, open_references(settings, references), settings, saved, learn)
-    table = TableInMemory(source, profile_table(source, settings, saved, joined), settings)
+    related, profile = open_references(settings, references), profile_table(source, settings, saved)
+    table = TableInMemory(
+        source, join_references(profile, related, settings, saved, learn), settings
+    )
     planned = make_plan(table, settings, saved, learn, stages)
+    table.profile = with_filled_keys(table.profile, planned.update, related)
     filled = table.fill(planned.update)
     summary = summarize(planned, filled.tallies)
     for warning in summary.without(settings.private).warnings:

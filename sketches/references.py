@@ -5,35 +5,35 @@ from collections.abc import Iterator
 from sketchfill.engine.data.joins import Joined
 from sketchfill.engine.errors import InputError, unknown
 from sketchfill.engine.formula.parse import parse
-from sketchfill.engine.io.history import with_history
 from sketchfill.engine.io.place import Place
 from sketchfill.engine.io.source import Source
 from sketchfill.engine.plan.plan import Plan, solved
 from sketchfill.engine.references.candidates import candidates
-from sketchfill.engine.references.joined_table import NOTHING_JOINED, JoinedColumns, join_columns
+from sketchfill.engine.references.joined_table import join_columns
 from sketchfill.engine.references.reference import References
 from sketchfill.engine.rules.sample import mask
-from sketchfill.engine.sampling.profile import TableProfile, profile_table
+from sketchfill.engine.sampling.profile import TableProfile, with_joined
 from sketchfill.engine.settings import Settings
 from sketchfill.sketches.discovery import Discovery
 
 
 def join_references(
-    source: Source,
+    profile: TableProfile,
     references: References,
     settings: Settings,
     saved: Plan | None,
     learn: bool,
     folder: Place | None = None,
-) -> JoinedColumns:
-    """The joined columns of a run. They are kept in the folder, or else in memory."""
+) -> TableProfile:
+    """The profile with a run's joined columns. They are kept in the folder, or else in memory."""
+    source = profile.groups.source
     wanted = [*_saved(saved, source, references)] if saved else []
-    if not (wanted or (references and learn)):
-        return NOTHING_JOINED
-    profile = profile_table(source, settings.model_copy(update={"formulas": ()}), saved)
-    if learn:
+    if references and learn:
         wanted += _found(profile, references, settings, saved)
-    return join_columns(with_history(source, settings), profile.columns, references, wanted, folder)
+    if not wanted:
+        return profile
+    joined = join_columns(source, profile.columns, references, wanted, folder)
+    return with_joined(profile, joined, settings, saved)
 
 
 def _saved(plan: Plan, source: Source, references: References) -> Iterator[Joined]:

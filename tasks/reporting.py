@@ -9,6 +9,7 @@ from prefect.artifacts import create_markdown_artifact
 from prefect.context import FlowRunContext
 from prefect.events import emit_event
 
+from sketchfill.engine.errors import InvalidOutputError
 from sketchfill.engine.io.patches import Method
 from sketchfill.engine.io.place import Place
 from sketchfill.engine.report.markdown import counts_markdown, rules_markdown, validation_markdown
@@ -18,7 +19,6 @@ from sketchfill.engine.report.summary import Planned, Summary, TooManyUnfilledEr
 from sketchfill.engine.run import Run
 from sketchfill.engine.wording import printable
 from sketchfill.expectations.export import suite_json
-from sketchfill.expectations.output import InvalidOutputError
 from sketchfill.tasks.stage import stage
 
 

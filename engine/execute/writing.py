@@ -7,7 +7,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 
 from sketchfill.engine.data.encoding import fill_type
-from sketchfill.engine.errors import SketchFillError
+from sketchfill.engine.errors import InvalidOutputError
 from sketchfill.engine.execute.job import Job
 from sketchfill.engine.execute.patch_store import PatchStore
 from sketchfill.engine.execute.read_back import read_back
@@ -17,10 +17,6 @@ from sketchfill.engine.io.overlay import Audit, Overlay
 from sketchfill.engine.io.parquet.file import ParquetFile
 
 SHARE_ROWS = 2**17
-
-
-class InvalidOutputError(SketchFillError):
-    """The output failed its gate, and was not published."""
 
 
 class Written(BaseModel, frozen=True):

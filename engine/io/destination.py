@@ -1,7 +1,7 @@
 """Where a run's output goes, and why some places will not do."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from os import PathLike, fspath
@@ -63,8 +63,9 @@ class Destination:
             location, settings.output_table, "--output-table", settings.side_root
         )
         output = table.place if table else Place.of(location)
+        inputs = [dataset, *(references or {}).values()]
         try:
-            output = replace(output, readers=_output_readers(output, table, dataset))
+            output = replace(output, readers=_output_readers(output, table, inputs))
             if isinstance(table, SqliteTable):
                 table = replace(table, file=replace(table.file, readers=output.readers))
             elif not table and _is_for_delta(output, dataset):
@@ -154,11 +155,12 @@ class Destination:
             return Listing()
 
 
-def readers_of(output: Place, dataset: Dataset) -> Readers:
-    """Those who can read all of the input, its history, and the output that is replaced."""
+def readers_of(output: Place, inputs: Sequence[Dataset]) -> Readers:
+    """Those who can read all of the inputs, their histories, and the output that is replaced."""
     if not output.local:
         return Readers()
-    tables = [(each.stored_in, [*each.stamps]) for each in (dataset, dataset.history) if each]
+    read = filter(None, (*inputs, *(each.history for each in inputs)))
+    tables = [(each.stored_in, [*each.stamps]) for each in read]
     tables.append((output, output.files() if output.is_folder() else [""]))
     return Readers.of(
         {
@@ -171,9 +173,11 @@ def readers_of(output: Place, dataset: Dataset) -> Readers:
     )
 
 
-def _output_readers(output: Place, table: ManagedTable | None, dataset: Dataset) -> Readers:
+def _output_readers(
+    output: Place, table: ManagedTable | None, inputs: Sequence[Dataset]
+) -> Readers:
     """An SQLite table's side folder is no more readable than the database."""
-    return readers_of(table.file if isinstance(table, SqliteTable) else output, dataset)
+    return readers_of(table.file if isinstance(table, SqliteTable) else output, inputs)
 
 
 def _is_for_delta(output: Place, dataset: Dataset) -> bool:

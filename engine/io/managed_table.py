@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 import pyarrow as pa
 
-from sketchfill.engine.errors import InputError, SketchFillError
+from sketchfill.engine.errors import InputError, InvalidOutputError
 from sketchfill.engine.io.place import Place
 from sketchfill.engine.io.source import Source
 
@@ -79,7 +79,7 @@ def converted(rows: Source, schema: pa.Schema, system: str) -> Iterator[pa.Table
         yield pa.table([cast(table, field) for field in schema], schema=schema)
 
 
-def read_back_differs(place: Place) -> SketchFillError:
-    return SketchFillError(
+def read_back_differs(place: Place) -> InvalidOutputError:
+    return InvalidOutputError(
         f"The output was not published, since {place} did not give back the rows that it was given."
     )

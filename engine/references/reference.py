@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from os import PathLike
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from sketchfill.engine.io.dataset import open_table
 from sketchfill.engine.io.memory import in_memory
 from sketchfill.engine.io.source import Source, columns_with_numbers_as_text
 from sketchfill.engine.io.stretches import draw
+from sketchfill.engine.references.location import with_advice, with_options
 from sketchfill.engine.settings import Settings
 
 BATCH_ROWS = 2**17
@@ -60,10 +61,10 @@ def open_references(settings: Settings, given: Mapping[str, Any] | None = None) 
     def opened(name: str, table: Any) -> Reference:
         try:
             if isinstance(table, str | PathLike):
-                return Reference(name, open_table(table, Settings(missing=missing)))
+                return Reference(name, open_table(*with_options(fspath(table), missing)))
             return Reference(name, in_memory(table, missing))
         except InputError as error:
-            raise InputError(f"The reference {name!r}: {error}") from error
+            raise InputError(f"The reference {name!r}: {with_advice(str(error))}") from error
 
     tables = {str(name): table for name, table in {**settings.references, **(given or {})}.items()}
     return {name: opened(name, tables[name]) for name in sorted(tables)}

@@ -16,7 +16,7 @@ from sketchfill.engine.errors import InputError, unknown
 from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.typecheck import is_text
 from sketchfill.engine.io.dataset import has_row_order
-from sketchfill.engine.io.history import WithHistory, with_history
+from sketchfill.engine.io.history import with_history
 from sketchfill.engine.io.limits import check_width
 from sketchfill.engine.io.source import Source, columns_with_numbers_as_text
 from sketchfill.engine.io.stretches import draw
@@ -119,33 +119,51 @@ def _mismatch(why: str, file: str = "") -> InputError:
     )
 
 
-def profile_table(
-    source: Source,
-    settings: Settings,
-    saved: Plan | None = None,
-    joined: JoinedColumns = NOTHING_JOINED,
-) -> TableProfile:
+def profile_table(source: Source, settings: Settings, saved: Plan | None = None) -> TableProfile:
     check_fit(source, settings, saved)
-    holes = source.holes()
+    holes, drawn = source.holes(), draw(source)
     wanted = settings.columns or (source.schema.names if settings.all_columns else holes)
     names = tuple(sorted({*wanted} - {*settings.keep}))
-    drawn = draw(table := joined.beside(WithHistory(source)))
-    numeric = columns_with_numbers_as_text(table.schema)
-    known = saved.columns if saved else None
-    columns = profile_columns(drawn.table, settings.tolerance, known, numeric)
-    for name, definition in joined.definitions.items():
-        columns[name] = columns[name].model_copy(update={"joined": definition})
-    if saved:
-        for name in saved.inputs & columns.keys():
-            columns[name] = _with_saved_precision(saved.columns[name], columns[name])
+    columns = _profiled(drawn.table, source.schema, settings, saved)
+    frame = Frame.of(drawn.table, _typed(columns, source, settings), drawn.rows, drawn.blocks)
+    frame = replace(frame, ordered=has_row_order(source))
+    groups = GroupSampler(with_history(source, settings), frame)
+    return TableProfile(source.rows, names, holes, mask(frame, settings.seed), groups)
+
+
+def with_joined(
+    profile: TableProfile, joined: JoinedColumns, settings: Settings, saved: Plan | None
+) -> TableProfile:
+    """The profile with the columns that are joined from references."""
+    source, own = joined.beside(profile.groups.source), profile.frame
+    added, cells = pa.table(joined.at(own.rows)), own.cells
+    columns = profile.columns
+    for name, column in _profiled(added, source.schema, settings, saved).items():
+        cells = cells.append_column(source.schema.field(name), added[name])
+        columns[name] = column.model_copy(update={"joined": joined.definitions[name]})
+    columns = _typed(dict(sorted(columns.items())), source, settings)
+    frame = replace(Frame.of(cells, columns, own.rows, own.blocks), ordered=own.ordered)
+    sample, groups = mask(frame, settings.seed), GroupSampler(source, frame)
+    return replace(profile, sample=sample, groups=groups, joined=joined)
+
+
+def _profiled(
+    cells: pa.Table, schema: pa.Schema, settings: Settings, saved: Plan | None
+) -> dict[str, Column]:
+    known, numeric = saved.columns if saved else {}, columns_with_numbers_as_text(schema)
+    columns = profile_columns(cells, settings.tolerance, known, numeric)
+    for name in saved.inputs & columns.keys() if saved else ():
+        columns[name] = _with_saved_precision(known[name], columns[name])
+    return columns
+
+
+def _typed(columns: dict[str, Column], source: Source, settings: Settings) -> dict[str, Column]:
+    """The columns, with the type of its stated formula for each that is empty."""
     for formula in map(parse, settings.formulas):
-        if holes.get(formula.column) == source.rows and formula.names <= columns.keys():
+        if source.holes().get(formula.column) == source.rows and formula.names <= columns.keys():
             stored, text = source.schema.field(formula.column).type, is_text(formula.expr, columns)
             columns[formula.column] = _typed_for_formula(columns[formula.column], stored, text)
-    frame = Frame.of(drawn.table, columns, drawn.rows, drawn.blocks)
-    frame = replace(frame, ordered=has_row_order(source))
-    groups = GroupSampler(joined.beside(with_history(source, settings)), frame)
-    return TableProfile(source.rows, names, holes, mask(frame, settings.seed), groups, joined)
+    return columns
 
 
 def _with_saved_precision(saved: Column, seen: Column) -> Column:

@@ -6,6 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pytest
 
+from sketchfill.engine.errors import InvalidOutputError
 from sketchfill.engine.execute import chunks
 from sketchfill.engine.execute.patch_store import PatchStore
 from sketchfill.engine.io.parquet import rewrite
@@ -13,7 +14,6 @@ from sketchfill.engine.io.parquet.encoder import Encoder
 from sketchfill.engine.io.parquet.footer import Footer
 from sketchfill.engine.io.patches import picked
 from sketchfill.engine.settings import Settings
-from sketchfill.expectations.output import InvalidOutputError
 from sketchfill.flows import clean_table
 
 

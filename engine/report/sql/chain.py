@@ -5,7 +5,7 @@ The engine goes on until nothing changes, which a SELECT cannot. This follows `c
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -53,7 +53,7 @@ def as_observed(columns: Mapping[str, Column], order_by: tuple[Expr, ...]) -> Sq
     def cells(name: str) -> Cells:
         column = columns[name]
         if column.joined:
-            return joined_cells(column, column.joined, columns)
+            return joined_cells(column, column.joined, columns, {})
         return read(column, stored(name))
 
     return SqlEvaluator(columns, cells, order_by)
@@ -127,9 +127,9 @@ class SqlChain:
 
     def _span(self, step: Step) -> range:
         """The rounds in which to try a step: as many as there are rules that can lead up to it."""
-        leading, wanted = {step}, step.inputs
+        leading, wanted = {step}, self._read_by(step)
         while more := {each for each in self.steps if each.column in wanted} - leading:
-            leading, wanted = leading | more, wanted.union(*(each.inputs for each in more))
+            leading, wanted = leading | more, wanted.union(*map(self._read_by, more))
         # A step may also have to wait for one that is preferred to it.
         awaited = {each for each in self.steps if each.column in self._awaited(step)}
         rounds = min(len({each.rule.formula for each in leading | awaited}), MAX_ROUNDS)
@@ -137,6 +137,10 @@ class SqlChain:
             rounds = RECURRING_ROUNDS
         first = max(rounds - LAST_ROUNDS, min(1, rounds - 1)) if self._yielded_to(step) else 0
         return range(first, rounds)
+
+    def _read_by(self, step: Step) -> frozenset[str]:
+        """Its inputs, with the keys of those that come from a reference."""
+        return step.inputs.union(*(_keys(self.observed.columns[name]) for name in step.inputs))
 
     def _yielded_to(self, step: Step) -> list[Step]:
         """The preferred steps that wait on other rows, and that may give another value."""
@@ -195,8 +199,21 @@ def _with_fills(rows: SqlEvaluator, fills: Fills) -> SqlEvaluator:
             error = case(*((~fill.value.is_null, fill.error) for fill in own), otherwise=error)
         value = coalesce(cells.value, *(fill.value for fill in own)).labelled(f"value {name}")
         filled[name] = Cells(value, cells.hole, error)
-    earlier: Callable[[str], Cells] = rows.cells
-    return replace(rows, cells=lambda name: filled.get(name) or earlier(name))
+
+    @cache
+    def with_fills(name: str) -> Cells:
+        column, cells = rows.columns[name], filled.get(name) or rows.cells(name)
+        if not (column.joined and _keys(column) & filled.keys()):
+            return cells
+        keys = {key: with_fills(key) for key in _keys(column)}
+        found = joined_cells(column, column.joined, rows.columns, keys)
+        return Cells(coalesce(found.value, cells.value), found.hole, cells.error)
+
+    return replace(rows, cells=with_fills)
+
+
+def _keys(column: Column) -> set[str]:
+    return {match.own for match in column.joined.join.matches} if column.joined else set()
 
 
 def _without_fills(rows: SqlEvaluator, where: Term, names: Collection[str]) -> SqlEvaluator:

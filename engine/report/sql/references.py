@@ -15,6 +15,7 @@ from sketchfill.engine.report.sql.terms import (
     UnstatedError,
     all_of,
     case,
+    coalesce,
     floating,
     sql,
     term,
@@ -35,7 +36,10 @@ AGGREGATES: dict[Aggregate, str] = {
 MAX_SUMMED = 1e20
 
 
-def joined_cells(column: Column, joined: Joined, columns: Mapping[str, Column]) -> Cells:
+def joined_cells(
+    column: Column, joined: Joined, columns: Mapping[str, Column], filled: Mapping[str, Cells]
+) -> Cells:
+    """`filled` has the table's columns that have had fills, which may be keys."""
     join = joined.join
     if not join.matches:
         raise UnstatedError(f"it matches the rows of {join.reference} by their position")
@@ -45,6 +49,7 @@ def joined_cells(column: Column, joined: Joined, columns: Mapping[str, Column]) 
         tuple(parsed(columns[match.own], stored(match[side])) for match in join.matches)
         for side in (0, 1)
     )
+    own = tuple(map(_with_fills, own, (filled.get(match.own) for match in join.matches)))
     way = None if not join.nearest else "DESC" if join.forward else "ASC"
     aggregate, value = AGGREGATES[joined.aggregate], _aggregated(column, joined)
     relation = Grouped(join.reference, others, value, aggregate, way)
@@ -60,6 +65,10 @@ def joined_cells(column: Column, joined: Joined, columns: Mapping[str, Column]) 
     if joined.aggregate in ("count", "sum", "mean"):
         return read(column, found)
     return Cells(found, found.is_null)
+
+
+def _with_fills(key: Term, cells: Cells | None) -> Term:
+    return coalesce(key, cells.value.only_if(cells.error.eq(0))) if cells else key
 
 
 def _aggregated(column: Column, joined: Joined) -> Term:

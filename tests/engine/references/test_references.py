@@ -163,3 +163,38 @@ def test_an_unrelated_reference_changes_nothing():
     dirty = shop.dirty("gross")[["order", "day", "gross"]]
     result = fill(dirty, references=other.references("lines", "rates", "bands"))
     assert result.cells.equals(fill(dirty).cells) and [*result.plan.columns] == sorted(dirty)
+
+
+def test_a_key_that_is_filled_exactly_is_looked_up_even_from_another_reference():
+    shop = Shop()
+    towns = pd.DataFrame({"name": shop.customers.town.unique()})
+    towns["mayor"] = [f"Mayor {n}" for n in range(len(towns))]
+    table = shop.truth[["buyer", "town"]].assign(email=shop.truth.buyer + "@shop")
+    shop.truth["mayor"] = table["mayor"] = table.town.map(towns.set_index("name").mayor)
+    table.loc[3::10, ["buyer", "town", "mayor"]] = None
+    formulas = [
+        "email = concat(buyer, '@shop')",
+        "town = `customers.town on id = buyer`",
+        "mayor = `towns.mayor on name = town`",
+    ]
+    references = {"customers": shop.customers, "towns": towns}
+    options = {"formulas": formulas, "proposer": "none", "references": references}
+    assert shop.exact_share(fill(table, **options), "mayor") == 1
+    # In a new kind of row the key is only approximate.
+    table["kind"] = np.where(table.index == 13, "new", np.where(table.index % 2, "odd", "even"))
+    cells = fill(table, estimate="never", **options).cells.query("row == 13").set_index("column")
+    assert cells.method[["buyer", "town"]].tolist() == ["approximate", "unfilled"]
+
+
+def test_a_reference_takes_options_after_its_path(tmp_path):
+    shop, book = Shop(), tmp_path / "shop.xlsx"
+    with pd.ExcelWriter(book) as writer:
+        shop.bands.to_excel(writer, sheet_name="bands", index=False)
+        shop.lines.to_excel(writer, sheet_name="lines & more", index=False)
+    table = shop.dirty("items")[["order", "items"]]
+    result = fill(table, references={"lines": f"{book}?sheet=lines %26 more&header-row=1"})
+    assert shop.exact_share(result, "items") == 1
+    with pytest.raises(InputError, match=r"write that after its path: PATH\?sheet=VALUE"):
+        fill(table, references={"lines": book})
+    with pytest.raises(InputError, match=r"no option 'shet'\. Did you mean 'sheet'"):
+        fill(table, references={"lines": f"{book}?shet=bands"})

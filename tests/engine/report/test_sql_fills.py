@@ -309,6 +309,15 @@ def shop():
     return found
 
 
+def test_a_key_that_is_filled_is_looked_up(database, share_filled, shop):
+    table, references, _ = shop[0]
+    table = table.assign(email=table.buyer + "@shop", buyer=table.buyer.mask(table.id % 14 == 3))
+    formulas = ["email = concat(buyer, '@shop')", "town = `buyers.town on name = buyer`"]
+    result = planned(table, formulas, references=references)
+    assert result.data.town.notna().all()
+    assert share_filled(database.filled(result.plan, table, references), table, result) == 1
+
+
 def test_references_become_joins(database, share_filled, shop):
     for table, references, result in shop:
         assert any(column.joined for column in result.plan.columns.values())

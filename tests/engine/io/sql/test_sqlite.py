@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from sketchfill.engine.errors import InputError, SketchFillError
+from sketchfill.engine.errors import InputError, InvalidOutputError
 from sketchfill.engine.io.dataset import open_table
 from sketchfill.engine.io.destination import Destination
 from sketchfill.engine.run import Run
@@ -113,7 +113,7 @@ def test_a_file_s_types_become_the_nearest_that_sqlite_has(clean):
 def test_rows_that_do_not_read_back_are_not_committed(clean):
     clean(ORDERS, CLEAN)
     sql("CREATE TRIGGER t AFTER INSERT ON clean BEGIN UPDATE clean SET qty = 0 WHERE id = 7; END")
-    with pytest.raises(SketchFillError, match="did not give back"):
+    with pytest.raises(InvalidOutputError, match="did not give back"):
         clean(ORDERS, CLEAN)
     assert rows("clean") == rows("truth")
 
