@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchfill.engine.data.arrays import Mask
+from sketchfill.engine.data.date_formats import order_of
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.csv.counts import CellCounts
 from sketchfill.engine.io.csv.dialect import Dialect
@@ -23,7 +24,7 @@ from sketchfill.engine.io.csv.shapes import DASHES
 from sketchfill.engine.io.csv.spans import cut
 from sketchfill.engine.io.csv.styles import Style
 from sketchfill.engine.io.csv.text import TextFile
-from sketchfill.engine.io.csv.times import TimeStyle, order_of
+from sketchfill.engine.io.csv.times import TimeStyle
 from sketchfill.engine.io.limits import check_width
 from sketchfill.engine.io.missing import Missing, as_texts
 from sketchfill.engine.io.threads import ahead

@@ -12,12 +12,13 @@ from unicodedata import normalize
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchfill.engine.data.date_formats import order_of
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.csv.counts import CellCounts
 from sketchfill.engine.io.csv.dialect import escape_formulas
 from sketchfill.engine.io.csv.numbers import NumberStyle, readable
 from sketchfill.engine.io.csv.shapes import Form
-from sketchfill.engine.io.csv.times import ORDERS, TimeStyle, order_of
+from sketchfill.engine.io.csv.times import ORDERS, TimeStyle
 from sketchfill.engine.settings.csv import CsvSettings
 
 MARKS = {"point": ".", "comma": ","}

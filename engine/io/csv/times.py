@@ -1,7 +1,7 @@
 """Dates and times as a column spells them."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Self
 
@@ -9,29 +9,22 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sketchfill.engine.data.date_formats import formats_of, order_of
 from sketchfill.engine.io.csv.digits import all_in_ascii
 
 DATE = re.compile(
-    r"(?P<first>\d{1,2}|\d{4}|[A-Za-z]{3,9})(?P<gap>[-/. ])(?P<second>\d{1,2}|[A-Za-z]{3,9})"
-    r"(?P<later_gap>(?P=gap)|, )(?P<third>\d{1,2}|\d{4})"
-    r"(?:(?P<pause>,? |T)\d{1,2}:\d\d(?P<seconds>:\d\d)?(?P<noon> ?[AaPp][Mm])?)?",
+    r"(\d{1,2}|\d{4}|[A-Za-z]{3,9})(?P<gap>[-/. ])(\d{1,2}|[A-Za-z]{3,9})"
+    r"((?P=gap)|, )(\d{1,2}|\d{4})"
+    r"((,? |T)\d{1,2}:\d\d(:\d\d)?( ?[AaPp][Mm])?)?",
     re.ASCII,
 )
 ORDERS = ("mdy", "dmy", "ymd")
 
 
-def order_of(date_format: str) -> str:
-    """
-    >>> order_of("%b %d, %Y %H:%M")
-    'mdy'
-    """
-    return "".join(re.findall("%([dmbByY])", date_format)).lower().replace("b", "m")
-
-
 def date_formats_of(texts: pa.Array, holes: Collection[str]) -> frozenset[str]:
     """The formats in which all of these texts are dates, but for the holes."""
     held = pc.invert(pc.is_in(texts, pa.array(holes)))
-    possible = [*_guesses(texts[pc.index(held, True).as_py()].as_py())]
+    possible = _guesses(texts[pc.index(held, True).as_py()].as_py())
     distinct = pc.unique(texts.filter(held)) if possible else texts
     # The first few rule out most formats at little cost.
     for some in (distinct[:100], distinct[100:]):
@@ -39,20 +32,11 @@ def date_formats_of(texts: pa.Array, holes: Collection[str]) -> frozenset[str]:
     return frozenset(possible)
 
 
-def _guesses(text: str) -> Iterator[str]:
-    if not (found := DATE.fullmatch(text)):
-        return
-    clock = ""
-    if found["pause"]:
-        noon = re.sub(r"\w+", "%p", found["noon"] or "")
-        clock = f"{found['pause']}{'%I' if noon else '%H'}:%M{':%S' * bool(found['seconds'])}{noon}"
-    for order in ORDERS:
-        pieces = dict(zip(order, found.group("first", "second", "third"), strict=True))
-        year = {4: "%Y", 2: "%y"}.get(len(pieces["y"]))
-        if year and (pieces["y"] + pieces["d"]).isdigit() and len(pieces["d"]) <= 2:
-            for month in ("%m",) if pieces["m"].isdigit() else ("%b", "%B"):
-                first, second, third = ({"d": "%d", "m": month, "y": year}[part] for part in order)
-                yield f"{first}{found['gap']}{second}{found['later_gap']}{third}{clock}"
+def _guesses(text: str) -> list[str]:
+    formats = formats_of(text) if DATE.fullmatch(text) else []
+    # "May" is both a month's name and its abbreviation.
+    named = (each.replace("%b", "%B") for each in formats if "%b" in each)
+    return [each for each in (*formats, *named) if order_of(each) in ORDERS]
 
 
 def _parsed(texts: pa.Array, date_format: str) -> pa.Array:
