@@ -24,6 +24,16 @@ def thinned(values: NDArray[Cell], most: int) -> NDArray[Cell]:
     return values[:: len(values) // most + 1]
 
 
+def finite(values: Floats) -> Floats:
+    """The values, with NaN for each infinity."""
+    infinite = np.isinf(values)
+    return np.where(infinite, np.nan, values) if infinite.any() else values
+
+
+def count(mask: Mask) -> int:
+    return int(np.count_nonzero(mask))
+
+
 def commonest(values: Floats) -> tuple[float, int]:
     """The value that occurs most often, and how often it does."""
     distinct, counts = np.unique(values, return_counts=True)

@@ -22,6 +22,7 @@ from sketchfill.engine.data.vocabulary import Vocabulary
 Cells: TypeAlias = pa.Array | pa.ChunkedArray
 DECIMALS = {"s": 0, "ms": 3, "us": 6, "ns": 9}
 DAY = 86_400
+NAN = pa.scalar(np.nan)
 
 
 def plain(cells: Cells) -> Cells:
@@ -53,6 +54,11 @@ def encode(cells: Cells, column: Column, vocabulary: Vocabulary) -> Floats:
     values = _floats(parsed(cells, column))
     if is_text(cells.type):
         values = np.where(np.isnan(values) & np.asarray(cells.is_valid()), np.inf, values)
+    return without_placeholders(values, column)
+
+
+def without_placeholders(values: Floats, column: Column) -> Floats:
+    """The values, with infinity for each placeholder."""
     if column.bounds is None:
         return values
     placeholders = is_placeholder(values, column.bounds, column.kind is Kind.TIME)
@@ -77,7 +83,10 @@ def _floats(cells: Cells) -> Floats:
     if pa.types.is_decimal(kind):
         # Arrow's direct cast is not correctly rounded; its cast from text is.
         cells = cells.cast(pa.string())
-    return np.asarray(cells.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False))
+    if cells.type != pa.float64():
+        cells = cells.cast(pa.float64(), safe=False)
+    # Arrow's kernel replaces nulls in half the time that its conversion takes.
+    return np.asarray(pc.coalesce(cells, NAN) if cells.null_count else cells)
 
 
 def _ticks(cells: Cells) -> Cells:

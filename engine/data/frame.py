@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sketchfill.engine.data.arrays import Floats, Fractions, Ints, Mask
+from sketchfill.engine.data.arrays import Floats, Fractions, Ints, Mask, finite
 from sketchfill.engine.data.columns import Column, Kind
 from sketchfill.engine.data.encoding import encode, encode_exactly
 from sketchfill.engine.data.vocabulary import Vocabulary
@@ -32,6 +32,7 @@ class Frame:
     """Columns that stand in for those of `cells`."""
     filled_exactly: Mapping[str, Fractions] = field(default_factory=dict)
     _floats: dict[str, Floats] = field(default_factory=dict)
+    _unusable: dict[str, Ints] = field(default_factory=dict)
     _fractions: dict[str, Fractions | None] = field(default_factory=dict)
     _digests: dict[str, Floats] = field(default_factory=dict)
 
@@ -57,6 +58,19 @@ class Frame:
         if name not in self._floats:
             self._floats[name] = encode(self.cells[name], self.columns[name], self.vocabulary)
         return self._floats[name]
+
+    def unusable(self, name: str) -> Ints:
+        """The places of the cells that no formula may use."""
+        if name in self.filled:
+            return np.flatnonzero(np.isinf(self[name]))
+        if name not in self._unusable:
+            self._unusable[name] = np.flatnonzero(np.isinf(self[name]))
+        return self._unusable[name]
+
+    def usable(self, name: str, index: Ints | slice) -> Floats:
+        """Some cells, with NaN for those that no formula may use."""
+        values = self[name][index]
+        return finite(values) if name in self.filled or len(self.unusable(name)) else values
 
     def exactly(self, name: str, index: Ints | slice) -> Fractions:
         """Some cells with every digit, including those that a float has no room for."""
@@ -99,6 +113,7 @@ class Frame:
             filled={name: values[index] for name, values in self.filled.items()},
             filled_exactly={name: values[index] for name, values in self.filled_exactly.items()},
             _floats={name: values[index] for name, values in self._floats.items()},
+            _unusable={},
             _fractions={},
             _digests={},
         )

@@ -74,7 +74,7 @@ def as_stored(values: Floats, decimals: int | None, digits: int | None) -> Float
     """Round as the column is rounded, halves away from zero."""
     if decimals is None and digits is None:
         return values
-    places = np.full(np.shape(values), 300.0 if decimals is None else decimals)
+    places: Floats | float = 300.0 if decimals is None else decimals
     if digits is not None:
         places = np.fmin(places, digits - 1 - _exponent(values))
     up, down = 10.0 ** np.maximum(places, 0), 10.0 ** np.maximum(-places, 0)

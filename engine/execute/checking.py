@@ -1,22 +1,25 @@
 """Check a table's rows against rules, batch by batch, and record the cells that break them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
+from sketchfill.engine.data.arrays import count
 from sketchfill.engine.data.columns import Column
 from sketchfill.engine.data.encoding import contiguous, decode
 from sketchfill.engine.data.frame import Frame
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import names
-from sketchfill.engine.io.batches import Batch, Stretch, chunk_size, whole
+from sketchfill.engine.io.batches import Batch, Stretch, chunk_size, gathered, whole
 from sketchfill.engine.io.history import WithHistory
 from sketchfill.engine.io.patches import Method, Patch
 from sketchfill.engine.io.threads import ahead
-from sketchfill.engine.rules.check import CheckedRows, check_rows
+from sketchfill.engine.rules.check import KEPT_HITS, CheckedRows, check_rows, is_kept, plain_hits
 from sketchfill.engine.rules.restoring import restore
 from sketchfill.engine.rules.rule import Rule
 
@@ -26,6 +29,10 @@ Placeholders = dict[str, tuple[str, ...]]
 # A table with so many cells in the columns that are read is held in one piece.
 WHOLE_CELLS = 2**23
 MAX_PLACEHOLDERS_NAMED = 5
+# Of a shorter table so many rows are kept that sifting them out first would not pay.
+MIN_SIFTED_ROWS = 4 * KEPT_HITS
+# Enough rows for the work on them to outweigh Python's.
+GATHERED_ROWS = 2**16
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +51,54 @@ def columns_to_check(
     return sorted({*others, *tested}.union(*(rule.names for rule in rules)) & {*columns})
 
 
-def check_batch(
+def check_batches(
+    batches: Iterable[Batch],
+    rules: Sequence[Rule],
+    columns: Mapping[str, Column],
+    table_rows: int,
+    mapping: Callable[..., Iterable[Any]] = map,
+) -> Iterator[CheckedBatch]:
+    """Check every row. `mapping` may share the batches out among threads.
+
+    In a long table nearly every row plainly matches, and need only be counted. The few others are
+    gathered from many batches, since looking closely has a cost for each batch.
+    """
+    check = partial(_checked, rules=rules, columns=columns, table_rows=table_rows)
+    if table_rows < MIN_SIFTED_ROWS or any(rule.across_rows for rule in rules):
+        yield from mapping(check, batches)
+        return
+    sift = partial(_sifted, rules=rules, columns=columns, table_rows=table_rows)
+    counted = Counter[str]()
+
+    def others() -> Iterator[Batch]:
+        for batch, hits in mapping(sift, batches):
+            counted.update(hits)
+            yield batch
+
+    for done in map(check, gathered(others(), GATHERED_ROWS)):
+        yield replace(done, check=done.check.with_hits(counted))
+        counted.clear()
+
+
+def _sifted(
+    batch: Batch, rules: Sequence[Rule], columns: Mapping[str, Column], table_rows: int
+) -> tuple[Batch, dict[str, int]]:
+    """The rows that need a close look, and how many of the rest confirm each formula."""
+    rows = Evaluator(frame := Frame.of(batch.table, columns, batch.rows))
+    needed, hits = ~batch.own | is_kept(batch.rows, table_rows), {}
+    # Without a row to carry them, the counts would be lost.
+    needed[:1] = True
+    for rule in rules:
+        hits[rule.formula], apart = plain_hits(rows, rule)
+        needed |= apart
+    for name in _read_by(rules):
+        needed[frame.unusable(name)] = True
+    index = np.flatnonzero(needed)
+    rest = {formula: count(hit) - count(hit[index]) for formula, hit in hits.items()}
+    return batch.take(index), rest
+
+
+def _checked(
     batch: Batch, rules: Sequence[Rule], columns: Mapping[str, Column], table_rows: int
 ) -> CheckedBatch:
     rows = Evaluator(frame := Frame.of(batch.table, columns, batch.rows))
@@ -52,8 +106,11 @@ def check_batch(
     violations = [
         _violations(r, rows.at(at)) for r, at in zip(rules, missed, strict=True) if len(at)
     ]
-    read = sorted(frozenset[str]().union(*(rule.names for rule in rules)))
-    return CheckedBatch(check, violations, placeholders_in(frame, read))
+    return CheckedBatch(check, violations, placeholders_in(frame, _read_by(rules)))
+
+
+def _read_by(rules: Sequence[Rule]) -> list[str]:
+    return sorted(frozenset[str]().union(*(rule.names for rule in rules)))
 
 
 def _violations(rule: Rule, rows: Evaluator) -> Patch:
@@ -74,8 +131,8 @@ def placeholders_in(frame: Frame, columns: Iterable[str]) -> Placeholders:
     """The values of these columns that no formula may use, as they are written."""
     found = {}
     for name in columns:
-        if frame.columns[name].kind.is_ordered and (unusable := np.isinf(frame[name])).any():
-            found[name] = tuple(as_text(frame.cells[name].filter(unusable).unique()).to_pylist())
+        if frame.columns[name].kind.is_ordered and len(unusable := frame.unusable(name)):
+            found[name] = tuple(as_text(frame.cells[name].take(unusable).unique()).to_pylist())
     return all_placeholders([found])
 
 

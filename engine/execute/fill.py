@@ -10,9 +10,8 @@ import pyarrow as pa
 
 from sketchfill.engine.data.arrays import Floats, Ints
 from sketchfill.engine.data.columns import Kind
-from sketchfill.engine.data.encoding import decode
+from sketchfill.engine.data.encoding import decode, without_placeholders
 from sketchfill.engine.data.frame import Frame
-from sketchfill.engine.data.placeholders import is_placeholder
 from sketchfill.engine.execute.estimates import estimate_holes
 from sketchfill.engine.formula.tree import names as names_in
 from sketchfill.engine.io.patches import Method, Patch
@@ -69,11 +68,8 @@ def fill_floats(floats: Mapping[str, Floats], filler: Filler) -> dict[str, Float
 
     For a few rows, converting them to Arrow and recording each hole would take most of the time.
     """
-    columns, usable = filler.plan.columns, dict(floats)
-    for name, values in floats.items():
-        bounds = columns[name].bounds
-        if bounds and (placeholders := is_placeholder(values, bounds, time=False)).any():
-            usable[name] = np.where(placeholders, np.inf, values)
+    columns = filler.plan.columns
+    usable = {name: without_placeholders(values, columns[name]) for name, values in floats.items()}
     rows = np.arange(len(floats[filler.names[0]]))
     _fill(chain := Chain(Frame(columns, NO_CELLS, rows, filled=usable)), filler)
     return {name: chain.frame[name] for name in filler.names}

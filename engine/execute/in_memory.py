@@ -13,7 +13,7 @@ from sketchfill.engine.execute.checking import (
     Placeholders,
     Result,
     all_placeholders,
-    check_batch,
+    check_batches,
     columns_to_check,
     map_batches,
 )
@@ -71,7 +71,7 @@ class TableInMemory:
         self._violations = []
 
         def checks() -> Iterator[CheckedRows]:
-            for done in ahead(lambda batch: check_batch(batch, rules, columns, rows), batches):
+            for done in check_batches(batches, rules, columns, rows, ahead):
                 self._violations += done.violations
                 self.placeholders = all_placeholders([self.placeholders, done.placeholders])
                 yield done.check

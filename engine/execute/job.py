@@ -21,7 +21,7 @@ from sketchfill.engine.execute.checking import (
     WHOLE_CELLS,
     Placeholders,
     all_placeholders,
-    check_batch,
+    check_batches,
 )
 from sketchfill.engine.execute.chunks import cut, fill_batch
 from sketchfill.engine.execute.fill import Filler
@@ -185,16 +185,14 @@ class Job:
             rules, batches = self.plan.rules, chunk.batches(self.source, self.read)
         placeholders, holed = list[Placeholders](), self._set_aside(chunk)
 
-        def checks(keep: Callable[[Batch], None]) -> Iterator[CheckedRows]:
+        def checks(keep: Callable[[Batch], Batch]) -> Iterator[CheckedRows]:
             broken, files = list[Patch](), count()
-            for batch in batches:
-                done = check_batch(batch, rules, self.plan.columns, rows)
+            for done in check_batches(map(keep, batches), rules, self.plan.columns, rows):
                 placeholders.append(done.placeholders)
                 broken += done.violations
                 if sum(len(patch.rows) for patch in broken) > MAX_HELD_VIOLATIONS:
                     self.checks.patches.save(f"{chunk.name} {next(files)}", broken)
                     broken = []
-                keep(batch)
                 yield done.check
             self.checks.patches.save(f"{chunk.name} {next(files)}", broken)
 

@@ -20,12 +20,12 @@ def load_table(place: Place) -> pa.Table:
 
 
 @contextmanager
-def setting_aside(place: Place, names: Sequence[str]) -> Iterator[Callable[[Batch], None]]:
-    """Give a function that keeps a batch's rows with holes in these columns, if there are any."""
+def setting_aside(place: Place, names: Sequence[str]) -> Iterator[Callable[[Batch], Batch]]:
+    """Give a function that keeps a batch's rows with holes in these columns, and passes it on."""
     with ExitStack() as exits:
         writers = list[pa.ipc.RecordBatchStreamWriter]()
 
-        def keep(batch: Batch) -> None:
+        def keep(batch: Batch) -> Batch:
             if names and len((holed := batch.holed(names)).rows):
                 # The positions go last, where they need no name of their own.
                 table = holed.table.append_column("", pa.array(holed.rows))
@@ -33,6 +33,7 @@ def setting_aside(place: Place, names: Sequence[str]) -> Iterator[Callable[[Batc
                     sink = exits.enter_context(place.create())
                     writers.append(exits.enter_context(pa.ipc.new_stream(sink, table.schema)))
                 writers[0].write_table(table)
+            return batch
 
         yield keep
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sketchfill.engine.data.arrays import Floats, Ints, Texts
+from sketchfill.engine.data.arrays import Floats, Ints, Texts, finite
 from sketchfill.engine.data.frame import Frame
 from sketchfill.engine.formula.functions import FUNCTIONS
 from sketchfill.engine.formula.functions.arithmetic import root
@@ -116,7 +116,7 @@ class Evaluator:
         if (value := self._finite.get(expr)) is None:
             with np.errstate(all="ignore"):
                 value = self._full(self._value(expr))
-            value = self._finite[expr] = _finite(value)
+            value = self._finite[expr] = finite(value)
         return value
 
     def literals(self, expr: Expr) -> Floats | Texts:
@@ -144,7 +144,7 @@ class Evaluator:
     def _compute(self, expr: Expr) -> Any:
         match expr:
             case Ref(name):
-                return _finite(self.frame[name][self.index])
+                return self.frame.usable(name, self.index)
             case Number(number):
                 return np.float64(number)
             case Text(text):
@@ -276,11 +276,6 @@ class Evaluator:
             # A choice that may tip into an empty branch is unsure; a root at the edge is not.
             total += np.maximum(*moved) if expr.function == "where" else np.fmax(*moved)
         return np.where(total == 0, 0.0, np.inf) if function.gives_text else total
-
-
-def _finite(values: Floats) -> Floats:
-    infinite = np.isinf(values)
-    return np.where(infinite, np.nan, values) if infinite.any() else values
 
 
 def reaches(expr: Expr) -> set[Reach]:

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sketchfill.engine.data.arrays import Ints, Mask
 from sketchfill.engine.io.history import WithHistory
-from sketchfill.engine.io.source import BATCH_ROWS, Source, is_hole
+from sketchfill.engine.io.source import BATCH_ROWS, Source, any_hole
 
 # A batch is long enough to outweigh Python's own work, and short enough to stay in the cache.
 MIN_ROWS, MAX_CELLS = 2**12, 2**21
@@ -24,14 +25,13 @@ class Batch(NamedTuple):
     own: Mask
     """Which of them it answers for. The others are there to be read."""
 
-    def take(self, index: Ints | slice) -> "Batch":
-        table = self.table[index] if isinstance(index, slice) else self.table.take(index)
-        return Batch(table, self.rows[index], self.own[index])
+    def take(self, index: Ints) -> "Batch":
+        rows = self.rows[index]
+        return Batch(pc.take(self.table, index, boundscheck=False), rows, self.own[index])
 
     def holed(self, names: Sequence[str]) -> "Batch":
         """Only its rows with holes in these columns."""
-        holes = [np.zeros(len(self.rows), dtype=bool), *(is_hole(self.table[n]) for n in names)]
-        return self.take(np.flatnonzero(np.any(holes, axis=0)))
+        return self.take(np.flatnonzero(any_hole(self.table[name] for name in names)))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from sketchfill.engine.data.arrays import Ints
 from sketchfill.engine.data.encoding import Cells, contiguous
-from sketchfill.engine.data.raw import raw, typed
+from sketchfill.engine.data.raw import as_flags, raw, typed
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.missing import Missing, is_missing
 from sketchfill.engine.io.patches import Patch
@@ -123,7 +123,7 @@ def _replaced(cells: pa.Array, rows: Ints, values: pa.Array) -> pa.Array:
         return pa.DictionaryArray.from_arrays(indices, known, ordered=kind.ordered)
     mask = np.zeros(len(cells), dtype=bool)
     mask[rows] = True
-    return typed(pc.replace_with_mask(raw(cells), mask, raw(values.cast(kind))), kind)
+    return typed(pc.replace_with_mask(raw(cells), as_flags(mask), raw(values.cast(kind))), kind)
 
 
 def marks(length: int, patches: Sequence[Patch]) -> pa.Array:

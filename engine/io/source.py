@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import reduce
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,6 +11,7 @@ import pyarrow.compute as pc
 
 from sketchfill.engine.data.arrays import Ints, Mask
 from sketchfill.engine.data.encoding import Cells, is_text, plain
+from sketchfill.engine.data.raw import as_mask
 from sketchfill.engine.errors import InputError
 from sketchfill.engine.io.place import Place
 
@@ -157,7 +159,13 @@ def _workable(kind: pa.DataType) -> pa.DataType:
 
 
 def is_hole(cells: Cells) -> Mask:
-    return np.asarray(plain(cells).is_null(nan_is_null=True), dtype=np.bool_)
+    return any_hole([cells])
+
+
+def any_hole(columns: Iterable[Cells]) -> Mask:
+    """Which rows have a null or a NaN in any of these columns."""
+    holes = (plain(cells).is_null(nan_is_null=True) for cells in columns)
+    return as_mask(reduce(pc.or_, holes))
 
 
 def blanked(table: pa.Table, name: str, places: Ints) -> pa.Table:

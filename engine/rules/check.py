@@ -6,7 +6,7 @@ only on their positions, so the result is the same however a table is cut into b
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -78,6 +78,14 @@ class CheckedRows:
         missed, text = state[index] == MISS, self.frame.columns[rule.column].kind is Kind.TEXT
         return Observed(rows, missed, computed, stored, *self.counts[rule.formula], text)
 
+    def with_hits(self, hits: Mapping[str, int]) -> Self:
+        """The check with so many more rows that confirm each formula, none of them kept."""
+        counts = {
+            formula: (checked + hits[formula], misses, in_history)
+            for formula, (checked, misses, in_history) in self.counts.items()
+        }
+        return replace(self, counts=counts)
+
     @classmethod
     def merged(cls, checks: Iterable[Self]) -> Self:
         """One check of all their rows. No more than a few times the rows that it keeps are held."""
@@ -137,7 +145,7 @@ def check_rows(
     frame = whole.frame
     results = [hits_and_misses(whole, rule) for rule in rules]
     missed = [places[own[places]] for _, places in results]
-    kept = (sampled := own & is_sampled(frame.rows, KEPT_HITS / max(1, table_rows))).copy()
+    kept = (sampled := own & is_kept(frame.rows, table_rows)).copy()
     for places in missed:
         kept[places] = True
     index = np.flatnonzero(kept)
@@ -154,19 +162,26 @@ def check_rows(
 
 
 def hits_and_misses(rows: Evaluator, rule: Rule) -> tuple[Mask, Ints]:
-    """Which rows confirm the rule, and the places among them of those that break it.
-
-    Most rows match so closely that their rounding need not be worked out.
-    """
-    formula, rounding, column = rule.tree, rule.rounding, rows.frame.columns[rule.column]
-    off = np.abs(rows.value(formula.expr) - rows.value(Ref(rule.column)))
-    least = -1.0 if needs_fractions(rows, formula.names) else _least_allowed(column, rounding)
-    hit, doubtful = off <= least, np.flatnonzero(off > least)
-    if not len(doubtful):
+    """Which rows confirm the rule, and the places among them of those that break it."""
+    hit, apart = plain_hits(rows, rule)
+    if not len(doubtful := np.flatnonzero(apart)):
         return hit, doubtful
-    agreement = compare(rows.at(rows.places[doubtful]), formula, rounding)
+    agreement = compare(rows.at(rows.places[doubtful]), rule.tree, rule.rounding)
     hit[doubtful] = agreement.hit
     return hit, doubtful[agreement.missed]
+
+
+def plain_hits(rows: Evaluator, rule: Rule) -> tuple[Mask, Mask]:
+    """The rows that match so closely that their rounding is no matter, and those that do not."""
+    formula, column = rule.tree, rows.frame.columns[rule.column]
+    off = np.abs(rows.value(formula.expr) - rows.value(Ref(rule.column)))
+    least = -1.0 if needs_fractions(rows, formula.names) else _least_allowed(column, rule.rounding)
+    return off <= least, off > least
+
+
+def is_kept(positions: Ints, table_rows: int) -> Mask:
+    """Which rows are kept even if they confirm every rule."""
+    return is_sampled(positions, KEPT_HITS / max(1, table_rows))
 
 
 def _least_allowed(column: Column, rounding: Rounding) -> float:

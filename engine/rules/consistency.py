@@ -11,6 +11,7 @@ from sketchfill.engine.formula.evaluate import Arrangement, Evaluator, reaches
 from sketchfill.engine.formula.tree import Call, Number, Over, names, windows
 from sketchfill.engine.rules.agreement import compare
 from sketchfill.engine.rules.chain import Chain, Doubt
+from sketchfill.engine.rules.check import hits_and_misses
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.verify import Verdict
 
@@ -134,9 +135,10 @@ def breaking(chain: Chain, rows: Evaluator) -> Mask:
     """Which rows break an exact rule within a row, inside that rule's scope."""
     broken = np.zeros(rows.size, dtype=bool)
     for verdict in chain.verdicts:
-        if (rule := verdict.rule).exact and not rule.across_rows:
-            missed = compare(rows, rule.tree, rule.rounding).missed
-            broken |= missed & ~verdict.refuses(rows) if missed.any() else missed
+        if not (rule := verdict.rule).exact or rule.across_rows:
+            continue
+        if len(missed := hits_and_misses(rows, rule)[1]):
+            broken[missed] |= ~verdict.refuses(rows)[missed]
     return broken
 
 

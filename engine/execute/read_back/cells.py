@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from sketchfill.engine.data.arrays import Mask
+from sketchfill.engine.data.arrays import Mask, count
 from sketchfill.engine.data.encoding import Cells, contiguous, plain
-from sketchfill.engine.data.raw import raw
+from sketchfill.engine.data.raw import as_mask, raw
 from sketchfill.engine.io.missing import is_missing
 from sketchfill.engine.io.overlay import Audit, Overlay, mark_of
 from sketchfill.engine.io.patches import Patch
@@ -84,12 +84,10 @@ def different(before: Cells, after: Cells) -> Mask:
     if old.type.num_fields or pa.types.is_null(old.type):
         return np.full(len(old), not _same(old, new))
     old, new = raw(old), raw(new)
-    unequal = pc.or_(pc.not_equal(old, new).fill_null(False), pc.xor(old.is_null(), new.is_null()))
-    return np.array(unequal)
-
-
-def count(mask: Mask) -> int:
-    return int(np.count_nonzero(mask))
+    one_null = pc.xor(old.is_null(), new.is_null())
+    # Where either is null, `not_equal` is null too, and `one_null` decides.
+    both_valid = pc.and_(old.is_valid(), new.is_valid())
+    return as_mask(pc.or_(one_null, pc.and_kleene(both_valid, pc.not_equal(old, new))))
 
 
 def _taken(cells: Cells, patch: Patch) -> pa.Array:

@@ -8,13 +8,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from sketchfill.engine.data.arrays import Mask
+from sketchfill.engine.data.arrays import Mask, count
 from sketchfill.engine.data.encoding import is_text
 from sketchfill.engine.execute.read_back.cells import (
     aligned,
     compare_marks,
     compare_tables,
-    count,
     different,
 )
 from sketchfill.engine.io.csv.dialect import escape_formulas

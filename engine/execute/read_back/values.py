@@ -13,7 +13,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from sketchfill.engine.execute.read_back.cells import compare_marks, count, replaceable
+from sketchfill.engine.data.arrays import count
+from sketchfill.engine.execute.read_back.cells import compare_marks, replaceable
 from sketchfill.engine.io.csv.file import CsvFile
 from sketchfill.engine.io.csv.text import TextFile
 from sketchfill.engine.io.csv.typed import typed

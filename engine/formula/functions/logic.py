@@ -1,5 +1,6 @@
 """The functions that test and choose. True is 1, false is 0, and a test of a hole is a hole."""
 
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -8,39 +9,42 @@ import pandas as pd
 from sketchfill.engine.data.arrays import Floats
 from sketchfill.engine.formula.registry import function
 
+# Floating point leaves this much dust, relatively. With it swept away, 0.1 + 0.2 is not above 0.3.
+DUST = 4e-15
+
 
 def _truth(holds: Any, *tested: Floats) -> Floats:
-    return np.where(pd.isna(sum(tested)), np.nan, holds)
+    return _unless_hole(np.asarray(holds, dtype=float), reduce(np.add, tested))
 
 
-def _margin(a: Floats, b: Floats) -> Floats:
-    """a - b, with floating-point dust swept to zero so that 0.1 + 0.2 is not above 0.3."""
-    return np.where(np.abs(a - b) <= 4e-15 * np.abs(b), 0.0, a - b)
+def _unless_hole(values: Floats, tested: Floats) -> Floats:
+    holes = pd.isna(tested)
+    return np.where(holes, np.nan, values) if np.any(holes) else values
 
 
 @function(symbol="<")
 def less(a: Floats, b: Floats) -> Floats:
-    return _truth(_margin(a, b) < 0, a, b)
+    return _truth(a - b < -DUST * np.abs(b), a, b)
 
 
 @function(symbol="<=")
 def at_most(a: Floats, b: Floats) -> Floats:
-    return _truth(_margin(a, b) <= 0, a, b)
+    return _truth(a - b <= DUST * np.abs(b), a, b)
 
 
 @function(symbol=">")
 def more(a: Floats, b: Floats) -> Floats:
-    return _truth(_margin(a, b) > 0, a, b)
+    return _truth(a - b > DUST * np.abs(b), a, b)
 
 
 @function(symbol=">=")
 def at_least(a: Floats, b: Floats) -> Floats:
-    return _truth(_margin(a, b) >= 0, a, b)
+    return _truth(a - b >= -DUST * np.abs(b), a, b)
 
 
 @function(symbol="==", steady=True)
 def equal(a: Floats, b: Floats) -> Floats:
-    return _truth(_margin(a, b) == 0, a, b)
+    return _truth(np.abs(a - b) <= DUST * np.abs(b), a, b)
 
 
 @function(symbol="!=", steady=True)
@@ -70,7 +74,7 @@ def opposite(a: Floats) -> Floats:
 
 @function(symbol="if", exact=True)
 def where(test: Floats, then: Floats, otherwise: Floats) -> Floats:
-    return _truth(np.where(test != 0, then, otherwise), test)
+    return _unless_hole(np.where(test != 0, then, otherwise), test)
 
 
 @function(symbol="None")
