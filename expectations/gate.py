@@ -1,6 +1,5 @@
 """Expectations as plain data, so that stating a gate does not import Great Expectations."""
 
-import gc
 import os
 import signal
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,6 +9,8 @@ from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection
 from threading import Lock, Thread
 from typing import TYPE_CHECKING, Any, NamedTuple
+
+from sketchfill.engine.imports import import_when_used, importing
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,7 @@ def verdicts(table: "pd.DataFrame", suite: Sequence[Expect]) -> list[bool]:
 def suite_process() -> Iterator[None]:
     """Run suites in a second process, which imports Great Expectations while this one works.
 
-    That import takes two seconds and holds the interpreter's lock, so a thread would not help.
+    That import takes over a second and holds the interpreter's lock, so a thread would not help.
     The process is forked: enter this before any thread is started.
     """
     forking = get_context("fork")
@@ -70,12 +71,10 @@ def _exit_with_parent() -> None:
 
 def _run_suites(connection: Connection) -> None:
     Thread(target=_exit_with_parent, daemon=True).start()
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    gc.disable()
-    from sketchfill.expectations.suite import run_suite
-
-    gc.freeze()
-    gc.enable()
+    with importing():
+        # A quarter of Great Expectations' import is this, for expectations that we do not use.
+        import_when_used("scipy.stats")
+        from sketchfill.expectations.suite import run_suite
     with suppress(EOFError, ConnectionError):
         while True:
             connection.send(run_suite(*connection.recv()))

@@ -6,7 +6,6 @@ parent however that ends.
 """
 
 import asyncio
-import gc
 import os
 import secrets
 import socket
@@ -23,6 +22,7 @@ from pathlib import Path
 from typing import IO
 
 from sketchfill.engine.errors import InputError, SketchFillError, cause_of
+from sketchfill.engine.imports import importing
 
 LOOPBACK = "127.0.0.1"
 # The first start creates the database, which takes minutes on a machine that is overloaded.
@@ -157,20 +157,18 @@ async def _serve(listener: socket.socket, lock_file: str) -> None:
             os._exit(0)
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    gc.disable()
-    import uvicorn
-    from filelock import FileLock
-    from prefect.server.api.server import create_app
-    from prefect.server.database import provide_database_interface
-    from prefect.settings import get_current_settings
+    with importing():
+        import uvicorn
+        from filelock import FileLock
+        from prefect.server.api.server import create_app
+        from prefect.server.database import provide_database_interface
+        from prefect.settings import get_current_settings
 
-    app = create_app(ephemeral=not get_current_settings().server.ui.enabled, final=True)
-    server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
-    # Two commands that start together must not both create the tables.
-    with FileLock(lock_file), migrating:
-        await provide_database_interface().create_db()
-    gc.freeze()
-    gc.enable()
+        app = create_app(ephemeral=not get_current_settings().server.ui.enabled, final=True)
+        server = uvicorn.Server(uvicorn.Config(app, log_level="error", timeout_graceful_shutdown=3))
+        # Two commands that start together must not both create the tables.
+        with FileLock(lock_file), migrating:
+            await provide_database_interface().create_db()
     await server.serve([listener])
     # Leaving the event loop would wait for stray tasks, and the interpreter takes most of a
     # second to free what Prefect imported.

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy import optimize
+import scipy
 
 from sketchfill.engine.data.arrays import Floats, thinned
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
@@ -85,7 +85,7 @@ def _solve(
         if (np.abs(model(constants) - y) <= tolerance).sum() >= TRUSTED_SHARE * len(y):
             break
     steps = SLOPE_STEP * np.where(best, np.abs(best), SLOPE_STEP)
-    slopes = optimize.approx_fprime(best, model, steps).reshape(len(y), len(best))
+    slopes = scipy.optimize.approx_fprime(best, model, steps).reshape(len(y), len(best))
     errors = y - model(best)
     if (known := np.isfinite(errors + slopes.sum(axis=1))).sum() <= len(best):
         return [best]
@@ -116,7 +116,7 @@ def _descend(model: Model, y: Floats, constants: Floats) -> Floats:
     for _ in range(PASSES if known.sum() >= len(constants) else 0):
         if not 0 < (scale := _typical_error(model, y, constants)) < np.inf:
             break
-        found = optimize.least_squares(
+        found = scipy.optimize.least_squares(
             errors, constants, loss="cauchy", x_scale="jac", max_nfev=MAX_STEPS, args=(2 * scale,)
         )
         constants = found.x

@@ -16,6 +16,8 @@ def main() -> NoReturn:
     if isinstance(sys.stdout, TextIOWrapper):
         # A column's name must not fail a finished run where the locale cannot spell it.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
+    # The work is shared out by chunks. BLAS's own threads would only spin beside it.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     status = status_of(sys.argv[1:])
     # Everything is closed by now, and freeing what Prefect imported would take half a second.
     os._exit(status)

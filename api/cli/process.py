@@ -1,6 +1,5 @@
 """What the command sets up around a flow. A program that embeds a flow gets none of it."""
 
-import gc
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -9,6 +8,7 @@ from importlib import import_module
 
 from sketchfill.cli.signals import graceful_stop
 from sketchfill.engine.errors import SketchFillError
+from sketchfill.engine.imports import importing
 from sketchfill.expectations.gate import suite_process
 from sketchfill.flows import NO_TELEMETRY
 from sketchfill.flows.server import LOOPBACK, LocalServer, flush_history, local_server
@@ -45,15 +45,12 @@ def orchestration(verbose: bool) -> Iterator[Server]:
         set_defaults({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"})
     with ExitStack() as stack:
         stack.enter_context(suite_process())
-        # Imports make no garbage, and looking for it costs a fifth of their time.
-        gc.disable()
-        from prefect.settings import get_current_settings
+        with importing():
+            from prefect.settings import get_current_settings
 
-        configured = get_current_settings().api.url
-        temporary = None if configured else stack.enter_context(local_server())
-        import_module("sketchfill.flows.cleaning")
-        gc.freeze()
-        gc.enable()
+            configured = get_current_settings().api.url
+            temporary = None if configured else stack.enter_context(local_server())
+            import_module("sketchfill.flows.cleaning")
         with graceful_stop():
             yield Server(temporary, stack)
 

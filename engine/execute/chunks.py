@@ -14,7 +14,7 @@ from sketchfill.engine.io.source import Source
 from sketchfill.engine.plan.plan import Plan, solved
 
 # Every task costs the Prefect server some work, so a long table has long tasks.
-SHORTEST_TASK, LONGEST_TASK, TASKS_PER_WORKER = 2**20, 2**23, 3
+SHORTEST_TASK, LONGEST_TASK, TASKS_PER_WORKER = 2**20, 2**23, 2
 # A chunk that begins inside a row group must decode all the rows before it. This many are cheap.
 PASSED_ROWS = 2**22
 

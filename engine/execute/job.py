@@ -257,9 +257,12 @@ class Job:
             self.stage.patches.save(f"{chunk.name} {number}", patches)
             return Patched(tallies=tuple(map(Tally.of, patches)), disobedient=wrong)
 
-        return self.stage.once(
+        patched = self.stage.once(
             chunk.name, Patched, lambda: Patched.total([*map(fill, count(), batches)])
         )
+        # If they go soon, the system need never write them to its disk.
+        self._set_aside(chunk).remove()
+        return patched
 
     def record(self, names: Iterable[str]) -> None:
         """Write the violations, and the cells of these columns."""

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 
+from sketchfill.engine.caching import cached
 from sketchfill.engine.data.columns import Column
 from sketchfill.engine.data.rounding import DIRECTED
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding, reaches
@@ -76,6 +78,13 @@ class Step:
             expr = expr.args[1]
         return self.column == self.rule.column and expr == self.rule.expression
 
+    @cached_property
+    def rank(self) -> tuple[object, ...]:
+        """Sorts the most trustworthy step first."""
+        way, expr = self.derivation, self.formula.expr
+        guessing = bool(calls(expr, "lookup", "root"))
+        return not self.exact, -way.sure_share, way.slack, guessing, size(expr), way.formula
+
     def never_negative(self, column: Column) -> bool:
         """Whether a negative result can only mean that an input is wrong."""
         shown = self.rule.evidence.rows >= MIN_ROWS_FOR_A_SIGN and column.kind.is_amount
@@ -108,18 +117,16 @@ def steps(verdicts: Iterable[Verdict]) -> list[Step]:
     A rule that could not be checked here is trusted with nearby rows, but not with a total: the
     table may hold only part of the group, or start after the beginning.
     """
-    found = (
-        Step(verdict, derivation)
+    trusted = (
+        verdict
         for verdict in verdicts
         if verdict.checked
         or not verdict.rule.evidence.rows
         or reaches(verdict.rule.expression) <= {"near"}
-        for derivation in verdict.rule.derivations
     )
-    return sorted(found, key=_rank)
+    return sorted((step for each in trusted for step in _steps(each)), key=attrgetter("rank"))
 
 
-def _rank(step: Step) -> tuple[object, ...]:
-    d, expr = step.derivation, step.formula.expr
-    guessing = bool(calls(expr, "lookup", "root"))
-    return not step.exact, -d.sure_share, d.slack, guessing, size(expr), d.formula
+@cached
+def _steps(verdict: Verdict) -> list[Step]:
+    return [Step(verdict, derivation) for derivation in verdict.rule.derivations]
