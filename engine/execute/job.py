@@ -247,7 +247,7 @@ class Job:
         elif self.plan.across_rows:
             batches = chunk.batches(self.source, filler.needed)
         elif holed := read_aside(self._set_aside(chunk), filler.needed):
-            batches = gathered(holed, chunk.size)
+            batches = gathered(holed, 2 * chunk.size)
         else:
             batches = chunk.holed(self.source, filler.needed, filler.names)
 

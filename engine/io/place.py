@@ -16,6 +16,8 @@ from sketchfill.engine.errors import SketchFillError, cause_of
 from sketchfill.engine.io.permissions import Readers
 from sketchfill.engine.io.stores import URI, locate
 
+# Arrow writes each buffer of each column apart, and the system charges for every write.
+BUFFER_BYTES = 2**20
 TAIL_BYTES = 2**16
 # S3 copies no larger object in one request.
 LARGEST_COPY = 5 * 2**30
@@ -121,7 +123,7 @@ class Place:
         try:
             if self.local:
                 self.readers.make_file(Path(draft.path), replacing=Path(self.path))
-            with self.filesystem.open_output_stream(draft.path, compression=None) as stream:
+            with self.filesystem.open_output_stream(draft.path, None, BUFFER_BYTES) as stream:
                 yield stream
             draft.move(self)
         except BaseException:

@@ -133,12 +133,14 @@ class Chain:
             stale.update(step for step in self.steps if step.column == name)
 
     def _apply(self, step: Step, index: Ints, least_doubt: Doubt, only_exact: bool) -> Ints:
-        restored = step.restore(self.evaluator().at(index))
+        restored = step.restore(rows := self.evaluator().at(index))
         within = None if step.rule.exact else step.derivation.within
         if not (computed := usable(restored.values, within)).any():
             return index[:0]
-        index, restored = index[computed], restored.take(computed)
-        rows, column = self.evaluator().at(index), self.observed.columns[step.column]
+        if not computed.all():
+            index, restored = index[computed], restored.take(computed)
+            rows = self.evaluator().at(index)
+        column = self.observed.columns[step.column]
         scope = self.for_scope(step.verdict, rows, {Ref(step.column): restored.values})
         unsupported = support.outside(step.rule, scope, step.column)
         doubt = np.maximum(self._doubts(step, rows, restored, unsupported, scope), least_doubt)

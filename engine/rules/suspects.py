@@ -4,6 +4,7 @@ Heeding them costs a few cells their label, and each may be the first sign of a 
 """
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -72,12 +73,12 @@ def open_ends(
 ) -> Iterator[Region]:
     """Beyond the last hit, where a miss lies there: in the table, or in one of its categories."""
     watched = [each for each in categories if len(each.levels[0]) <= MAX_WATCHED_VALUES]
+    places = np.flatnonzero(hit), np.flatnonzero(missed)
     for order in orders:
         for sign in (1, -1):
-            values = sign * order.values
+            values = [sign * order.values[rows] for rows in places]
             for category in (None, *watched):
-                groups = category.levels[1] if category else np.zeros(len(values), dtype=np.int64)
-                last_hit, last_miss = (_largest(values, groups, rows) for rows in (hit, missed))
+                last_hit, last_miss = map(partial(_largest, category), places, values)
                 ends = np.flatnonzero((last_miss > last_hit) & (last_hit > -ENDLESS))
                 for group in ends[:MAX_OPEN_ENDS]:
                     low, high = sorted((sign * last_hit[group], sign * ENDLESS))
@@ -112,7 +113,11 @@ def opening_periods(rule: Rule, seen: Observed) -> Iterator[Region]:
             yield Region(conditions=(between(order, *sorted((-sign * ENDLESS, sign * end))),))
 
 
-def _largest(values: Floats, groups: Ints, rows: Mask) -> Floats:
-    largest = np.full(groups.max(initial=0) + 1, -ENDLESS)
-    np.fmax.at(largest, groups[rows], values[rows])
+def _largest(category: Feature | None, rows: Ints, values: Floats) -> Floats:
+    """The largest of these rows' values at each of the category's levels."""
+    if category is None:
+        return np.array([np.fmax.reduce(values, initial=-ENDLESS)])
+    distinct, levels = category.levels
+    largest = np.full(len(distinct) + 1, -ENDLESS)
+    np.fmax.at(largest, levels[rows], values)
     return largest

@@ -1,6 +1,5 @@
 """The functions that test and choose. True is 1, false is 0, and a test of a hole is a hole."""
 
-from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -14,7 +13,7 @@ DUST = 4e-15
 
 
 def _truth(holds: Any, *tested: Floats) -> Floats:
-    return _unless_hole(np.asarray(holds, dtype=float), reduce(np.add, tested))
+    return _unless_hole(np.asarray(holds, dtype=float), sum(tested[1:], tested[0]))
 
 
 def _unless_hole(values: Floats, tested: Floats) -> Floats:
