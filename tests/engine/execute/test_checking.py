@@ -31,10 +31,11 @@ def checked(table, rules, size):
     )
     done = [*checking.check_batches(batches, rules, profile_columns(table), ROWS)]
     merged = check.CheckedRows.merged(each.check for each in done)
+    observed = [*map(merged.observed, rules)]
     return (
         merged.counts,
-        merged.frame.rows.tolist(),
-        [merged.observed(rule).missed.tolist() for rule in rules],
+        [seen.rows.frame.rows[seen.rows.index].tolist() for seen in observed],
+        [seen.missed.tolist() for seen in observed],
         violations_of((patch for each in done for patch in each.violations), rules),
         checking.all_placeholders(each.placeholders for each in done),
     )
