@@ -69,5 +69,5 @@ def _is_plausible(form: str) -> bool:
     fields = re.findall("%([^%])", form.replace("%%", ""))
     order = order_of(form)
     # Two small numbers, as in 3.5 or 7-12, are seldom a date.
-    telling = len(order) == len("ymd") or bool({*fields} & {*"YbBM"})
-    return order in ORDERS and telling and len({*fields}) == len(fields)
+    date_like = len(order) == len("ymd") or bool({*fields} & {*"YbBM"})
+    return order in ORDERS and date_like and len({*fields}) == len(fields)

@@ -15,7 +15,8 @@ from sketchfill.engine.io.place import Place
 FORMAT = 2
 # Room for a lookup of a million long keys.
 LARGEST = 512 * 2**20
-BULKY = 8 * 2**10
+# A part with more bytes of JSON than this goes in the second file.
+MAX_INLINE_BYTES = 8 * 2**10
 # Named by its content, so that a plan is never seen beside the data of another version.
 FITTED = re.compile(r"[^/\\]*\.fitted-([0-9a-f]{12})\.json")
 ELSEWHERE = {"stored": "beside the plan"}
@@ -27,7 +28,7 @@ def plan_files(document: Document, name: str) -> dict[str, bytes]:
     """The files by name, in the order in which to write them. This takes the document apart."""
     bulk = {}
     for key, owner, field in _parts(document):
-        if len(json.dumps(owner[field])) > BULKY:
+        if len(json.dumps(owner[field])) > MAX_INLINE_BYTES:
             bulk[key], owner[field] = owner[field], ELSEWHERE
     files = {}
     if bulk:

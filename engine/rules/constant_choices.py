@@ -28,6 +28,8 @@ from sketchfill.engine.rules.sample import Sample
 
 # Were the blanks random, at least this many of the rows in question would have a value.
 MIN_EXPECTED_ROWS = 2.5
+# Rows are from another source if at most this part of those expected have a value.
+MAX_OBSERVED_SHARE = 0.25
 # So many holes, in over half of a category's rows, do not gather there by chance.
 MIN_GATHERED_HOLES, MOSTLY = 30, 0.5
 # An amount with more distinct values is a quantity, and no short list of rates or fees.
@@ -80,7 +82,7 @@ def _same_source(frame: Frame, name: str) -> list[Expr]:
         if (
             other != name
             and expected >= MIN_EXPECTED_ROWS
-            and blank[observed].sum() <= expected / 4
+            and blank[observed].sum() <= MAX_OBSERVED_SHARE * expected
         ):
             tests[blank.tobytes()] = negated(call("is_empty", Ref(other)))
     return list(tests.values())

@@ -24,7 +24,8 @@ class AcceptanceCriteria:
     """What a formula has to reach."""
 
     matched: float
-    telling: float
+    """The share of the rows that it has to match."""
+    nontrivial: float
     """The share matched where a trivial guess fails."""
     loose: bool
     """Whether it may be off by more than rounding."""
@@ -32,12 +33,12 @@ class AcceptanceCriteria:
     """How unlikely the matches must be by chance: 20 bits is one in a million."""
 
 
-EXACT = AcceptanceCriteria(matched=EXACT_SHARE, telling=0.9, loose=False, bits=20)
-APPROXIMATE = AcceptanceCriteria(matched=0.75, telling=0.6, loose=True, bits=24)
+EXACT = AcceptanceCriteria(matched=EXACT_SHARE, nontrivial=0.9, loose=False, bits=20)
+APPROXIMATE = AcceptanceCriteria(matched=0.75, nontrivial=0.6, loose=True, bits=24)
 # One formula that nothing was fitted for has far less room to be lucky.
-STATED = AcceptanceCriteria(matched=0.75, telling=0.6, loose=False, bits=4)
+STATED = AcceptanceCriteria(matched=0.75, nontrivial=0.6, loose=False, bits=4)
 # With fewer bits than this to a match, a mere trend matches most rows, so nearly all have to match.
-SHARP_BITS, BLUNT_SHARE = 3, 0.98
+SPECIFIC_BITS, VAGUE_SHARE = 3, 0.98
 # Unless the misses are far from what the formula gives, as typing errors are and a trend's are not.
 SCATTERED_SHARE = 0.9
 # A table too small to prove a rule may still suggest one: a fluke passes once in sixty times.
@@ -56,6 +57,8 @@ MAX_EXCUSED = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Check:
+    """One requirement, as data: the mean or the sum of `values` must be at least `least`."""
+
     name: str
     values: Floats
     """One for each masked row; NaN where the row does not count."""
@@ -70,11 +73,14 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
+    """A formula as it did on the masked rows."""
+
     formula: Formula
     index: Ints
     """The places of the masked rows in the sample."""
     agreement: Agreement
     counted: Mask
+    """Which of those rows it is judged on."""
     checks: tuple[Check, ...]
     conclusive: bool = True
     """False if the matches are too few to rule out a coincidence, so that no fill is exact."""
@@ -150,33 +156,33 @@ def _checks(
         check = Check(name, np.where(among, passed, np.nan), "mean", least, failure)
         return [check] if least and among.any() else []
 
-    def beyond(guess: Floats) -> Mask:
+    def missed_by(guess: Floats) -> Mask:
         return counted & ~close_match(guess, expected, agreement.allowed) & ~np.isnan(guess)
 
-    def moved(over: Over | None) -> Mask:
+    def changes(over: Over | None) -> Mask:
         """Where the column changes, other than to or from one odd cell in a level stretch."""
         after, before, earlier = (
             rows.value(call("lag", Ref(formula.column), n, over=over)) for n in (-1, 1, 2)
         )
-        return np.asarray(beyond(before) & (before != after) & (earlier != expected))
+        return np.asarray(missed_by(before) & (before != after) & (earlier != expected))
 
     known = sample.known(formula.column)
     usual = np.full(len(expected), commonest(known)[0])
-    uncommon = beyond(usual)
-    ventured = counted & ~close_match(usual, agreement.computed, agreement.allowed)
+    uncommon = missed_by(usual)
+    predicted_uncommon = counted & ~close_match(usual, agreement.computed, agreement.allowed)
     along = (node for node in windows(formula.expr) if "group" not in reaches(node))
     overs = dict.fromkeys([Over(), *(node.over for node in along)])
-    changed = np.all([moved(over) for over in overs], axis=0)
+    changed = np.all([changes(over) for over in overs], axis=0)
     bits = surprise(sample, formula.column, expected, agreement.allowed)
     varied = len(sample.distinct[formula.column]) > MAX_CATEGORIES or len(known) < SMALL_TABLE
-    sharp = criteria is STATED or (
-        varied and uncommon.any() and bits[uncommon].mean() >= SHARP_BITS
+    specific = criteria is STATED or (
+        varied and uncommon.any() and bits[uncommon].mean() >= SPECIFIC_BITS
     )
     least = criteria.matched
-    if not sharp:
+    if not specific:
         scattered = _misses_are_scattered(sample, rows, formula, agreement)
-        least = max(least, SCATTERED_SHARE if scattered else BLUNT_SHARE)
-    earned = np.where(counted, bits * hit, np.nan)
+        least = max(least, SCATTERED_SHARE if scattered else VAGUE_SHARE)
+    matched_bits = np.where(counted, bits * hit, np.nan)
     small = (
         criteria is APPROXIMATE
         and np.isfinite(rows.frame[formula.column]).sum() < ROWS_TO_BECOME_EXACT
@@ -184,11 +190,11 @@ def _checks(
     needed = SUGGESTIVE_BITS if small else criteria.bits
     return (
         *share("matched", hit, counted, least, "over all rows"),
-        *share("uncommon", hit, uncommon, criteria.telling, "on the less common values"),
+        *share("uncommon", hit, uncommon, criteria.nontrivial, "on the less common values"),
         *share(
             "ventured",
             hit,
-            ventured,
+            predicted_uncommon,
             least - LEEWAY,
             "where it predicts something other than the commonest value",
         ),
@@ -196,10 +202,10 @@ def _checks(
             "changed",
             hit,
             changed,
-            criteria.telling,
+            criteria.nontrivial,
             "where the column changes from one row to the next",
         ),
-        Check("surprise", earned, "sum", needed, "so few matches could be a coincidence"),
+        Check("surprise", matched_bits, "sum", needed, "so few matches could be a coincidence"),
     )
 
 

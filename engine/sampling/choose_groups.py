@@ -16,8 +16,11 @@ from sketchfill.engine.io.history import WithHistory
 from sketchfill.engine.io.threads import ahead
 from sketchfill.engine.sampling.groupings import Grouping
 
+# Groups are taken up to so many rows, since the time of a search grows with its sample.
 SAMPLE_ROWS = 40_000
+# With fewer groups, what holds in each may be chance.
 MIN_GROUPS = 3
+# Only the keys are read, so a batch can be long.
 BATCH_ROWS = 2**19
 
 

@@ -14,6 +14,7 @@ from sketchfill.engine.io.threads import ahead
 from sketchfill.engine.sampling.choose_groups import SAMPLE_ROWS, chosen_rows
 from sketchfill.engine.sampling.groupings import WHOLE_ROWS, Grouping, likely_groupings
 
+# A table with no more rows than this is read whole, which needs no guess at its groups.
 WHOLE_UP_TO = 200_000
 # A guess is not worth reading more rows than this in one process.
 SEARCHED_ROWS = 2**28
@@ -65,7 +66,7 @@ class GroupSampler:
                 yield union.take(np.searchsorted(union.rows, rows)), grouping
 
     def _tries(self, grouping: Grouping, stop: int) -> Iterator[tuple[Ints, Grouping]]:
-        """The openings of some groups, and then the groups whole for their totals, if they fit."""
+        """The first rows of some groups, and then whole groups for their totals, if they fit."""
         rows, largest = self._chosen(grouping, stop)
         yield rows, grouping
         few_and_long = len(rows) < SAMPLE_ROWS / 2 and stop * largest > WHOLE_ROWS * len(rows)
