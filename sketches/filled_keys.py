@@ -29,6 +29,8 @@ def with_filled_keys(
     given = {name for name in profile.holes if any(r.exact and r.gives(name) for r in plan.rules)}
     read = (each for name, each in profile.joined.definitions.items() if name in update.plan.inputs)
     joins = {each.join for each in read if given & {match.own for match in each.join.matches}}
+    if not joins:
+        return profile
     keys = sorted(given & {match.own for join in joins for match in join.matches})
     joined, rules = profile.joined, [rule.model_dump_json() for rule in plan.rules]
     # One reference may give the key to the next.
