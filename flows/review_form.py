@@ -12,7 +12,7 @@ from pydantic import Field, create_model
 
 from sketchfill.engine.report.markdown import layout_markdown
 from sketchfill.engine.review.questions import Question
-from sketchfill.engine.wording import code_span, printable
+from sketchfill.engine.wording import code_span, counted, printable
 
 Choice = Literal["accept", "reject", "decide later"]
 LATER: Final = "decide later"
@@ -36,7 +36,12 @@ def review_form(asked: Sequence[Question]) -> type[RunInput]:
         )
         fields[f"rule_{number}"] = (Choice, shown)
     details = [block for numbered in enumerate(asked, 1) for block in _details(*numbered)]
-    blocks = [ADVICE, f"<details><summary>{FOLD}</summary>", *details, "</details>"]
+    blocks = [
+        f"{_heading(asked)} {ADVICE}",
+        f"<details><summary>{FOLD}</summary>",
+        *details,
+        "</details>",
+    ]
     form = create_model("Review", __base__=RunInput, **fields)
     return form.with_initial_data(description="\n\n".join(blocks))
 
@@ -47,16 +52,27 @@ def choices(schema: Mapping[str, Any], answers: Mapping[str, Choice]) -> dict[st
     return {field["rule"]: answers.get(name, LATER) for name, field in fields if "rule" in field}
 
 
+def _heading(asked: Sequence[Question]) -> str:
+    """The last rules are out of view, and must not be overlooked."""
+    drifted = sum(bool(question.drift) for question in asked)
+    waiting = f"**{counted(len(asked), 'rule waits', 'rules wait')} for your verdict.**"
+    if not drifted:
+        return waiting
+    return f"{waiting} {counted(drifted, 'saved rule has', 'saved rules have')} stopped holding."
+
+
 def _sentences(question: Question) -> Iterator[str]:
     rule = question.summary
+    if question.drift:
+        yield "It takes the place of a rule that has stopped holding."
     yield from (question.effect, f"{rule.proof}.")
     folded = {
         "the rest of its formula": rule.layout.parts,
         "where it fails": rule.fails_where,
-        "the rule that it replaces": question.replaces,
+        "the old rule": question.replaces,
     }
     if any(folded.values()):
-        yield f"The details above show {' and '.join(filter(folded.get, folded))}."
+        yield f"Open the details above for {' and '.join(filter(folded.get, folded))}."
     if rule.withheld:
         yield "The plan file has the formula."
 
@@ -64,7 +80,8 @@ def _sentences(question: Question) -> Iterator[str]:
 def _details(number: int, question: Question) -> Iterator[str]:
     yield from (f"#### Rule {number}", *layout_markdown(question.summary.layout))
     if question.replaces:
-        yield f"It replaces {code_span(question.replaces.brief)}"
+        why = f", which has drifted: {code_span(question.drift)}" if question.drift else ""
+        yield f"It replaces {code_span(question.replaces.brief)}{why}"
     yield from (f"It fails where {code_span(where)}" for where in question.summary.fails_where)
     yield "\n".join(f"- {example.words(code_span)}" for example in question.preview.examples)
 

@@ -4,13 +4,13 @@ import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from sketchfill.engine.data.arrays import Ints
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.errors import SketchFillError
-from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.tree import Formula, Ref, calls
 from sketchfill.engine.plan.plan import solved
 from sketchfill.engine.rules.agreement import best_agreement
@@ -36,6 +36,8 @@ FURTHER_RETRIES = 2
 MAX_DISTINCT_SHARE, LOOKUP_RETRIES = 0.7, 1
 # A rule replaces one that fails in part if it has half its misses, on nearly as many rows.
 FEWER_MISSES, AS_MANY_ROWS = 0.5, 0.9
+# Two ways to compute one number differ by less than this, relatively.
+SAME_VALUE = 1e-9
 # Gives the proposer for a column that the search left, from the search that failed on it, if any.
 Consult = Callable[[str, Search | None], Proposer | None]
 
@@ -60,7 +62,7 @@ class Discovery:
     consult: Consult | None = None
     """Gives a model's proposer for a column. None if no model is to be asked."""
     derive: Derive = attempt.derive
-    declined: frozenset[str] = frozenset()
+    declined: tuple[Formula, ...] = ()
     """The formulas that were rejected in review."""
 
     def discover(
@@ -112,8 +114,7 @@ class _SampleSearch:
     ) -> None:
         self.discovery, self.sample = discovery, sample
         self.table = TableStatistics(sample, discovery.shapes)
-        self.settled, self.avoided = settled, discovery.declined | {*avoided}
-        self.declined = [parse(text) for text in sorted(discovery.declined)]
+        self.settled, self.avoided = settled, {*map(formula_text, discovery.declined), *avoided}
         self.coverage = Coverage(sample.frame)
         self.reasons: dict[str, str] = {}
         self.faults: dict[str, str] = {}
@@ -230,13 +231,24 @@ class _SampleSearch:
 
         return any(
             other.names == formula.names
-            # The text of a lookup lacks its entries, but any lookup on the same keys is the same.
+            # Any lookup on the same keys is the same, whatever its entries.
             and (
                 bool(calls(other.expr, "lookup"))
                 or matched(other) >= EXACT_SHARE * matched(formula)
             )
-            for other in self.declined
+            for other in self.discovery.declined
         )
+
+    def _gives_declined_values(self, rule: Rule, name: str) -> bool:
+        """Whether the rule gives this column just what a declined formula does, from any inputs."""
+        rows, forms = self.sample.evaluator(), [rule.tree, *map(rule.solved, rule.derivations)]
+        for form, other in product(forms, self.discovery.declined):
+            if form.column == other.column in (name, rule.column) and rows.can_read(other.expr):
+                own, theirs = rows.value(form.expr), rows.value(other.expr)
+                both = np.isfinite(own) & np.isfinite(theirs)
+                if both.any() and np.allclose(own[both], theirs[both], rtol=SAME_VALUE, atol=0):
+                    return True
+        return False
 
     def _ask(self, state: AttemptState) -> bool:
         name, outcome = state.column, self.discovery.derive(state, state.retry_limit)
@@ -247,7 +259,7 @@ class _SampleSearch:
         (verdict,) = verify([rule := outcome.rule], FrameRows(self.sample.evaluator()))
         if not rule.gives(name):
             self.reasons[name] = f"{rule.brief} holds, but cannot be solved for this column"
-        elif rule.formula in self.discovery.declined:
+        elif self._gives_declined_values(rule, name):
             self.reasons[name] = "its formula was rejected in review"
         elif not (verdict.holds and self.coverage.adds(verdict.rule, name, wanted)):
             self.reasons[name] = "the best candidate does not hold on rows like those with holes"

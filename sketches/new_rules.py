@@ -59,7 +59,7 @@ def with_new_rules(
         shapes=shapes,
         consult=model.consult,
         derive=tracker,
-        declined=frozenset(rule.formula for rule in update.plan.holding("rejected")),
+        declined=tuple(rule.tree for rule in update.plan.holding("rejected")),
     )
 
     advance(SEEKING, 0, len(tracker.wanted))

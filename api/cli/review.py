@@ -30,7 +30,8 @@ def ask(questions: Sequence[Question], bars: Progress) -> Verdicts:
 def _lines(question: Question) -> Iterator[str]:
     yield from layout_lines(question.summary.layout)
     if question.replaces:
-        yield f"It replaces {question.replaces.brief}"
+        why = f", which has drifted: {question.drift}" if question.drift else ""
+        yield f"It replaces {question.replaces.brief}{why}"
     yield f"{question.summary.proof}."
     yield from (f"It fails where {where}." for where in question.summary.fails_where)
     yield question.effect

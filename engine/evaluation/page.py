@@ -62,7 +62,9 @@ def evaluation_markdown(evaluation: Evaluation) -> str:
             blocks.append(f"### {code_span(verdict.name)}: {verdict.title}")
             blocks.append(f"{verdict.reasons} Labels: {seen.split}. Tolerance: {seen.tolerance}.")
             blocks += [code_span(str(suspect)) for suspect in seen.suspects]
-            blocks += [block for rule in seen.rules for block in layout_markdown(rule.layout)]
+            for rule in seen.rules:
+                blocks += layout_markdown(rule.layout)
+                blocks += [f"It fails where {code_span(where)}" for where in rule.fails_where]
         rows = [[code_span(column), *others] for column, *others in case.lines]
         blocks += ["### Measures", markdown_table(["Column", "Method", *HEADINGS], rows)]
     terms = "\n".join(f"- **{term}:** {meaning}" for term, meaning in TERMS.items())

@@ -76,7 +76,8 @@ class ColumnVerdict:
         if right == own.cells:
             yield f"Of {hidden}, all came back right."
         else:
-            yield f"Of {hidden}, {filled:,} got a value and {right:,} the right one."
+            got = "all" if filled == own.cells else f"{filled:,}"
+            yield f"Of {hidden}, {got} got a value, and {right:,} the right one."
         if seen.cells[Method.FORMULA] < filled / 2:
             if own.rmse is not None and mean.rmse is not None:
                 yield f"The RMSE is {amount(own.rmse)}, and the mean's is {amount(mean.rmse)}."

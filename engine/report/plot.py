@@ -15,7 +15,7 @@ from sketchfill.engine.rules.agreement import Agreement
 WIDTH, HEIGHT, MARGIN = 264, 144, 56
 # Rows in one square of this side are drawn as one dot.
 GRID = 6
-MIN_RADIUS, MAX_RADIUS = 2.0, 6.0
+MIN_RADIUS, MAX_RADIUS = 2.5, 6.0
 # A few wild rows must not squeeze the others into a corner: they are drawn at the edge.
 USUAL_VALUES = (0.002, 0.998)
 MAX_TIMES_THE_MEDIAN_MISS = 4

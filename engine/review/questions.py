@@ -5,8 +5,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+from sketchfill.engine.plan.drift import drifts
 from sketchfill.engine.plan.plan import Approval, Held, Plan, fingerprint
 from sketchfill.engine.plan.update import PlanUpdate
+from sketchfill.engine.report.privacy import SummaryRedactor
 from sketchfill.engine.report.summary import RuleSummary, summarize_rule
 from sketchfill.engine.review.preview import Preview, preview
 from sketchfill.engine.rules.rule import Rule
@@ -21,6 +23,8 @@ class Question:
     """The rule on the table at hand."""
     replaces: Rule | None
     preview: Preview
+    drift: str = ""
+    """How the rule that it replaces has stopped holding."""
 
     @property
     def key(self) -> str:
@@ -34,7 +38,9 @@ class Question:
         where = "It" if seen.complete else "In a sample of the table it"
         if not cells:
             return f"{where} would fill no further cell of this table."
-        fills = ", ".join(f"{counted(n, 'cell')} of {name}" for name, n in cells.most_common())
+        order = sorted(cells, key=lambda name: (name != self.rule.column, -cells[name], name))
+        *others, last = (f"{counted(cells[name], 'cell')} of {name}" for name in order)
+        fills = f"{', '.join(others)} and {last}" if others else last
         rough = sum(seen.approximate.values())
         caveat = f" Of those, {rough:,} would be approximate." if rough else ""
         return f"{where} would fill {fills}.{caveat}"
@@ -48,10 +54,12 @@ class Question:
             return shown | ({"private columns": hidden} if hidden else {})
 
         seen = Preview(public(seen.exact), public(seen.approximate), seen.examples, seen.complete)
+        shown = old and old.names.isdisjoint(private)
         return replace(
             self,
             summary=summary,
-            replaces=old if old and old.names.isdisjoint(private) else None,
+            replaces=old if shown else None,
+            drift=SummaryRedactor(private)(self.drift) if shown else "",
             preview=replace(seen, examples=()) if summary.withheld else seen,
         )
 
@@ -66,12 +74,14 @@ def questions(
 ) -> list[Question]:
     """One for each waiting rule, unless its key is among those `asked` already."""
     known = {rule.formula: rule for rule in update.known}
+    why = {drift.old.formula: drift.why for drift in drifts(update)}
     return [
         Question(
             verdict.rule,
             summarize_rule(update, verdict.rule, "waiting"),
             known.get(verdict.rule.replaces or ""),
             preview(profile, update.in_force, verdict),
+            why.get(verdict.rule.replaces or "", ""),
         )
         for verdict in update.verdicts_of(update.plan.holding("waiting"))
         if fingerprint(verdict.rule) not in asked

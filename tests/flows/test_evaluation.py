@@ -79,9 +79,10 @@ def test_each_column_gets_a_verdict_and_a_wrong_cell_is_explained(
 ):
     table = trips()
     table.loc[row := hidden_row(table, "total_amount"), "tolls_amount"] += 3000
+    table.loc[480:, "tax"] = trips(rate=0.11).tax
     table.to_parquet(source := tmp_path / "in.parquet")
     source.chmod(0o600)
-    columns = ["total_amount", "zone_fee", "miles", "driver_id"]
+    columns = ["total_amount", "zone_fee", "tax", "miles", "driver_id"]
     settings = Settings(columns=columns, formulas=trips.formulas, proposer="none")
     evaluation = evaluate_table(source, tmp_path / "p.html", settings=settings)
     assert (tmp_path / "p.html").stat().st_mode & 0o077 == 0
@@ -92,11 +93,13 @@ def test_each_column_gets_a_verdict_and_a_wrong_cell_is_explained(
         fits_screens(page.locator("body"), "evaluation")
         assert [line.split("\n") for line in page.locator(".verdict").all_inner_texts()] == [
             ["zone_fee", "Exact"],
+            ["tax", "Mostly exact"],
             ["total_amount", "Mostly exact"],
             ["miles", "Estimated"],
             ["driver_id", "Not filled"],
         ]
-        total = page.locator("section").nth(1).inner_text()
+        _, tax, total, *_ = page.locator("section").all_inner_texts()
+        assert "It fails where the row number is above 479" in tax
         assert f"Row {row} has" in total and "Tolerance: ±0.01" in total
         assert {"CLR", "FindAccuracy"} <= {*page.locator("dt").all_inner_texts()}
     artifact = records.artifacts()["sketchfill-evaluation"]

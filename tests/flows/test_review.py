@@ -59,9 +59,8 @@ def test_a_rejected_rule_fills_nothing_and_is_not_proposed_again(night):
     columns, _ = night(0.08, {"net": True, "tax": False})
     assert (columns["net"].formula, columns["tax"].formula) == (40, 0)
     columns, asked = night(0.08, {})
-    # A rule from other columns, such as price and qty, is another rule and may be asked about.
-    assert not [question for question in asked if question.rule.names == {"net", "tax"}]
-    assert columns["tax"].formula == 0
+    # Nor is `tax = 0.08 * qty * price`, which gives the same values.
+    assert not asked and columns["tax"].formula == 0
 
 
 def test_the_column_of_a_rejected_rule_may_go(night, invoices):
@@ -91,13 +90,15 @@ def paused(trips, prefect_server, records, eventually, tmp_path):
 
     @contextmanager
     def start(**options):
-        table = trips()
+        plan, formulas = tmp_path / "plan.json", [*trips.formulas[:2], "tax = 0.11 * fare_amount"]
+        fill(trips(), formulas=trips.formulas, proposer="none", estimate="never").plan.save(plan)
+        table = trips(seed=1, rate=0.11)
         table.loc[[47, 208], "total_amount"] += 9
         table.to_parquet(source := tmp_path / "in.parquet")
-        settings = Settings(formulas=trips.formulas, proposer="none", **options)
+        settings = Settings(formulas=formulas, proposer="none", **options)
         with ThreadPoolExecutor(1) as pool:
             summary = pool.submit(
-                clean_table, source, tmp_path / "o.parquet", "", True, settings=settings
+                clean_table, source, tmp_path / "o.parquet", plan, True, settings=settings
             )
             run = f"/flow_runs/{eventually(lambda: records.latest('PAUSED'))['id']}"
             try:
@@ -119,7 +120,10 @@ def test_the_form_says_what_each_rule_would_fill_and_the_summary_what_it_did(
         page.get_by_role("menuitem", name="Resume").click()
         form = page.get_by_role("dialog")
         form.get_by_text("Rule 1: accept total_amount").wait_for()
-        assert "It would fill 30 cells of t" in form.inner_text()
+        assert "It would fill 30 cells of total_amount and 30 cells of tip_" in form.inner_text()
+        assert (
+            "3 rules wait for your verdict. 1 saved rule has stopped holding." in form.inner_text()
+        )
         choice = form.get_by_role("button", name="Select Rule 1: accept total_amount")
         form.get_by_text("Details and examples of each rule", exact=True).wait_for()
         fits_screens(form, "review")
@@ -130,20 +134,23 @@ def test_the_form_says_what_each_rule_would_fill_and_the_summary_what_it_did(
         assert "otherwise" in form.locator("table").first.inner_text()
         examples = form.locator("ul").first.locator("li").all_inner_texts()
         assert len(examples) == 3 and "gets tip_amount = " in examples[1]
+        assert "It replaces tax = 0.08 * fare_amount, which has drifted" in form.inner_text()
         fits_screens(form, "examples")
         form.locator("summary").click()
         choice.click()
         page.get_by_role("option", name="accept").click()
         form.get_by_role("button", name="Resume").click()
-        accepted, *others = summary.result().rules
+        accepted, *others = (done := summary.result()).rules
     assert accepted.filled == {"total_amount": 30, "tip_amount": 30}
-    assert [(rule.status, rule.filled) for rule in others] == [("waiting", {})] * 2
+    assert sorted(rule.status for rule in others) == ["lapsed", "waiting", "waiting"]
+    assert not any(rule.filled for rule in others)
+    assert done.violations == 2 and done.cells("unfilled") >= 90
     assert records.event("sketchfill.review.waiting")["payload"]["rules"] == 3
 
 
 def test_the_form_keeps_private_columns_off_the_server_and_needs_no_choice(paused, prefect_server):
     with paused(private=["tip_amount", "zone_fee"]) as (run, summary):
         stored = str(form_parts(prefect_server, run))
-    assert "tax = 0.08 * fare_amount" in stored and "30 cells of private columns" in stored
+    assert "tax = 0.11 * fare_amount" in stored and "30 cells of private columns" in stored
     assert not [secret for secret in ("tip_", "zone", "Z0", "tolls") if secret in stored]
-    assert {rule.status for rule in summary.result().rules} == {"waiting"}
+    assert {rule.status for rule in summary.result().rules} == {"waiting", "lapsed"}

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 import sketchfill
+from sketchfill.engine.formula.parse import parse
 from sketchfill.sketches.discovery import Discovery
 
 
@@ -226,7 +227,7 @@ def test_nothing_is_estimated_where_an_exact_rule_fails(table):
 def test_a_declined_rule_does_not_come_back_in_disguise(table, problem_of):
     sample = problem_of(table[["price", "noise"]], 0.08 * table.price).table.sample
     assert Discovery(retry_limit=3).discover(sample, ["y"]).verdicts
-    declining = Discovery(retry_limit=3, declined=frozenset({"y = 0.08 * price"}))
+    declining = Discovery(retry_limit=3, declined=(parse("y = 0.08 * price"),))
     assert not declining.discover(sample, ["y"]).verdicts
 
 
