@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from sketchfill.engine.data.arrays import Floats
-from sketchfill.engine.data.encoding import Cells, plain
+from sketchfill.engine.data.encoding import Cells, is_text, plain
 from sketchfill.engine.data.frame import Frame
 from sketchfill.engine.data.joins import Aggregate, Join, Joined
 from sketchfill.engine.io.dataset import has_row_order
@@ -23,8 +23,8 @@ AGGREGATES: dict[Aggregate, str] = {
     "count": "count(*)",
     "sum": COMPLETE.format(AS_DECIMAL, f"sum({AS_DECIMAL})::DOUBLE"),
     "mean": COMPLETE.format(AS_DECIMAL, f"sum({AS_DECIMAL})::DOUBLE / count(*)"),
-    "min": COMPLETE.format("{0}", "min({0})"),
-    "max": COMPLETE.format("{0}", "max({0})"),
+    "min": COMPLETE.format("{0}", "arg_min({0}, {0}_rank)"),
+    "max": COMPLETE.format("{0}", "arg_max({0}, {0}_rank)"),
 }
 
 
@@ -51,6 +51,11 @@ def join_rows(
 
     def other(frame: Frame) -> pa.Table:
         values = {f"v{n}": _values(frame, each) for n, each in enumerate(wanted)}
+        for n, each in enumerate(wanted):
+            if each.aggregate in ("min", "max"):
+                # As text, 9 comes after 10.
+                text = is_text(values[f"v{n}"].type)
+                values[f"v{n}_rank"] = _finite(frame[each.columns[0]]) if text else values[f"v{n}"]
         return pa.table({**_keys(frame, join, 1, aligned), **values})
 
     others = reference.frames(sorted(read)) if reference.source.rows else [reference.sample]
@@ -78,9 +83,16 @@ def _values(frame: Frame, joined: Joined) -> Cells:
     if not frame.columns[name].kind.is_ordered:
         return cells
     usable = pc.if_else(np.isfinite(frame[name]), cells, None)
-    # DuckDB keeps neither a time's zone nor its nanoseconds.
-    long_time = pa.types.is_temporal(cells.type) and cells.type.bit_width == pa.int64().bit_width
-    return usable.cast(pa.int64()) if long_time else usable
+    return usable.cast(_carried(cells.type))
+
+
+def _carried(kind: pa.DataType) -> pa.DataType:
+    """A type that passes through DuckDB, which lacks some, and drops zones and nanoseconds."""
+    if pa.types.is_temporal(kind) and kind.bit_width == pa.int64().bit_width:
+        return pa.int64()
+    if pa.types.is_decimal256(kind):
+        return pa.string()
+    return pa.float32() if pa.types.is_float16(kind) else kind
 
 
 def _finite(values: Floats) -> Cells:

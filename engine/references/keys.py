@@ -14,7 +14,7 @@ from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.frame import Frame
 from sketchfill.engine.data.joins import Join, Match
 from sketchfill.engine.io.dataset import has_row_order
-from sketchfill.engine.references.reference import Reference, key_texts
+from sketchfill.engine.references.reference import Reference, is_uuid, key_texts
 
 # Some customers have no orders, so the other table need not have every key.
 MIN_INCLUDED = 0.4
@@ -68,6 +68,7 @@ def _possible_keys(frame: Frame) -> list[str]:
         for name, column in frame.columns.items()
         if column.kind in (Kind.TEXT, Kind.TIME)
         or (column.kind is Kind.NUMBER and column.precision.whole)
+        or is_uuid(frame.cells[name].type)
     ]
 
 

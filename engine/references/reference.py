@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from os import PathLike, fspath
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import pyarrow as pa
@@ -24,6 +25,7 @@ from sketchfill.engine.references.location import with_advice, with_options
 from sketchfill.engine.settings import Settings
 
 BATCH_ROWS = 2**17
+UUID_BYTES = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,6 +74,8 @@ def open_references(settings: Settings, given: Mapping[str, Any] | None = None) 
 
 def key_texts(frame: Frame, name: str) -> Cells:
     """A column's cells as text, so that 12, 12.0 and "12" match, as do dates however stored."""
+    if is_uuid(frame.cells[name].type):
+        return _uuid_texts(frame.cells[name])
     cells = plain(frame.cells[name])
     if frame.columns[name].kind is not Kind.TIME and not _is_fractional(cells.type):
         return cells.cast(pa.string())
@@ -83,6 +87,16 @@ def key_texts(frame: Frame, name: str) -> Cells:
         return integers
     others = pa.array(values, mask=~np.isfinite(values)).cast(pa.string())
     return pc.if_else(whole, integers, others)
+
+
+def is_uuid(kind: pa.DataType) -> bool:
+    return kind in (pa.uuid(), pa.binary(UUID_BYTES))
+
+
+def _uuid_texts(cells: Cells) -> Cells:
+    """As a database spells them."""
+    values = cells.cast(pa.binary(UUID_BYTES)).to_pylist()
+    return pa.array([value and str(UUID(bytes=value)) for value in values], pa.string())
 
 
 def _is_fractional(kind: pa.DataType) -> bool:

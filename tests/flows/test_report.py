@@ -66,7 +66,7 @@ def test_every_form_of_the_report_opens_with_what_needs_attention(
         fits_screens(page.locator("body"), "report")
         opening = page.locator(".answer").inner_text()
         total, tip = (
-            page.locator("section", has=page.get_by_role("heading", name=name))
+            page.locator("section", has=page.get_by_role("heading", name=name, exact=True))
             for name in ("total_amount", "tip_amount")
         )
         formula, *cases = total.locator(".layout code").all_inner_texts()
@@ -75,6 +75,7 @@ def test_every_form_of_the_report_opens_with_what_needs_attention(
         assert "Filled tip_amount (30), total_amount (30)" in total.inner_text()
         assert "3 rows break the rule" in total.locator("figcaption").inner_text()
         assert "solved for this column, matched 534 of 537 rows" in tip.inner_text()
+        assert "congestion_surcharge" in tip.inner_text()
         assert page.get_by_text("the first 6 of 12 entries").is_visible()
         assert "Largest error bound: ±" in page.locator("section", has_text="miles").inner_text()
     cells = records.artifacts()["sketchfill-cells"]

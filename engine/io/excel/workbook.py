@@ -75,7 +75,9 @@ def _calamine() -> Any:
 def _opened(place: Place) -> Iterator[Any]:
     calamine = _calamine()
     try:
-        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(place.read_bytes())) as book:
+        if not (data := place.read_bytes()):
+            raise InputError("It is empty.")
+        with calamine.CalamineWorkbook.from_filelike(io.BytesIO(data)) as book:
             yield book
     except (calamine.CalamineError, OSError) as error:
         raise InputError(

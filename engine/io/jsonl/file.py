@@ -5,6 +5,7 @@ turns text into times.
 """
 
 import json
+import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,6 +25,16 @@ from sketchfill.engine.io.source import BATCH_ROWS, NUMBERS_AS_TEXT, text_cells
 BLOCK_BYTES = 2**22
 # A byte-order mark may begin any line of files that were joined.
 BLANK = "\ufeff \t\r"
+# What is most likely wrong with a line that is no object, by how it looks.
+CAUSES = {
+    r"^\[": "it begins an array",
+    r"^(```|~~~)": "it is a Markdown code fence",
+    r"^(//|/\*|#)": "it is a comment, which JSON does not have",
+    r"}\s*\r\s*{": "its lines end in a carriage return alone, and need a line feed",
+    r",\s*}$": "it has a comma after its last value",
+    r"},$": "it has a comma after the object",
+    r"^{$": "the object is spread over several lines",
+}
 LARGEST_EXACT_FLOAT, LARGEST_INT64 = 2**53, 2**63 - 1
 
 
@@ -148,9 +159,10 @@ def _objects(lines: Sequence[str], first: int = 1) -> list[dict[str, Any]]:
                 fault = "" if isinstance(objects[-1], dict) else "it is another kind of value"
             except (ValueError, RecursionError) as error:
                 fault = str(getattr(error, "msg", error)).lower()
-            if fault and text.startswith("["):
-                fault = "it begins an array"
             if fault:
+                fault = next(
+                    (why for shape, why in CAUSES.items() if re.search(shape, text)), fault
+                )
                 raise InputError(f"Line {number:,} is not one whole JSON object: {fault}.")
     return objects
 

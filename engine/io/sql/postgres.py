@@ -40,7 +40,8 @@ RELATIONS = """
 SELECT pg_class.oid::bigint, nspname::text, relname::text, pg_table_is_visible(pg_class.oid),
     pg_has_role(relowner, 'USAGE'), obj_description(pg_class.oid, 'pg_class'),
     concat_ws(' ', (SELECT oid FROM pg_database WHERE datname = current_database()),
-        pg_class.oid, nspname, relname)
+        pg_class.oid, nspname, relname),
+    relkind IN ('r', 'p', 'v')
 FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
 WHERE relkind IN ('r', 'p', 'v', 'm', 'f') AND nspname !~ '^pg_|^information_schema$'
 """
@@ -68,6 +69,7 @@ class Relation(NamedTuple):
     owned: bool
     comment: str | None
     identity: str
+    lockable: bool
 
     @property
     def sql(self) -> str:
@@ -81,11 +83,16 @@ class PostgresTable:
 
     @contextmanager
     def read(self) -> Iterator[Contents]:
-        with transaction(self.address, f"Cannot read {self.place}") as session:
-            session.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+        failure = f"Cannot read {self.place}"
+        with transaction(self.address, failure) as session:
             table = self._existing(session)
-            # A TRUNCATE that committed after the snapshot began would show as an empty table.
-            session.execute(f"SELECT FROM {table.sql} LIMIT 0")
+        with transaction(self.address, failure) as session:
+            session.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+            # A TRUNCATE that commits after the snapshot began shows as an empty table. The first
+            # query begins the snapshot, so the lock has to come before any.
+            if table.lockable:
+                session.execute(f"LOCK TABLE {table.sql} IN ACCESS SHARE MODE")
+            table = self._existing(session)
             columns = columns_of(session, table.oid, table.sql)
             key = [quoted("t", name) for (name,) in session.rows(PRIMARY_KEY, table.oid)]
             order = f" ORDER BY {', '.join(key)}" if key else ""

@@ -9,7 +9,6 @@ from sqlglot.dialects import DIALECT_MODULE_NAMES
 from sketchfill.engine.errors import InputError, unknown
 
 NATIVES = {
-    "text": "read a column as text",
     "seconds": "read a time",
     "duration": "read a duration",
     "time": "write a time",
@@ -23,6 +22,8 @@ NATIVES = {
     "proper": "give each word a capital",
 }
 """The operations by name, and what a dialect cannot do without each."""
+# Most dialects need do nothing to read a column as text, or to partition rows by a float.
+AS_IT_IS = {"text": "{0}", "partition": "{0}"}
 # SQLGlot reads these query languages, or writes a part of them, but none has WITH.
 NOT_SQL = ("dax", "prql", "solr", "tableau")
 
@@ -41,10 +42,10 @@ class SqlDialect:
     """Whether it limits the depth of a statement's expressions, added up over its subqueries."""
 
     def template(self, name: str) -> str:
-        return {"text": "{0}", **self.natives}[name]
+        return {**AS_IT_IS, **self.natives}[name]
 
     def lacks(self, natives: frozenset[str]) -> str | None:
-        missing = sorted(natives - {"text", *self.natives})
+        missing = sorted(natives - {*AS_IT_IS, *self.natives})
         return f"the export to {self.name} cannot {NATIVES[missing[0]]}" if missing else None
 
 
@@ -121,6 +122,8 @@ DIALECTS = {
         natives={
             "seconds": "UNIX_MICROS(CAST({0} AS TIMESTAMP)) / 1e6",
             "number": "SAFE_CAST({0} AS FLOAT64)",
+            # Adding zero makes one key of 0 and -0.
+            "partition": "CAST({0} + 0 AS STRING)",
             "has": "REGEXP_CONTAINS({0}, {1})",
             "substitute": "REGEXP_REPLACE({0}, {1}, {2})",
             "first match": "REGEXP_EXTRACT({0}, {1})",

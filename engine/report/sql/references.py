@@ -17,6 +17,7 @@ from sketchfill.engine.report.sql.terms import (
     case,
     coalesce,
     floating,
+    native,
     sql,
     term,
 )
@@ -46,7 +47,7 @@ def joined_cells(
     if any(columns[match.own].precision.wide for match in join.matches):
         raise UnstatedError(f"the key of {join.reference} has more digits than a float holds")
     own, others = (
-        tuple(parsed(columns[match.own], stored(match[side])) for match in join.matches)
+        tuple(_key(columns[match.own], stored(match[side])) for match in join.matches)
         for side in (0, 1)
     )
     own = tuple(map(_with_fills, own, (filled.get(match.own) for match in join.matches)))
@@ -65,6 +66,12 @@ def joined_cells(
     if joined.aggregate in ("count", "sum", "mean"):
         return read(column, found)
     return Cells(found, found.is_null)
+
+
+def _key(column: Column, cell: Term) -> Term:
+    """The only keys that no formula can read are UUIDs, which match by their text."""
+    opaque = column.kind is Kind.OPAQUE
+    return native("text", cell, type=SqlType.TEXT) if opaque else parsed(column, cell)
 
 
 def _with_fills(key: Term, cells: Cells | None) -> Term:

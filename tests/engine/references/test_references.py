@@ -1,6 +1,9 @@
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 
 from sketchfill import fill
@@ -198,3 +201,33 @@ def test_a_reference_takes_options_after_its_path(tmp_path):
         fill(table, references={"lines": book})
     with pytest.raises(InputError, match=r"no option 'shet'\. Did you mean 'sheet'"):
         fill(table, references={"lines": f"{book}?shet=bands"})
+
+
+def test_numbers_with_a_word_among_them_are_still_compared_as_numbers(tmp_path):
+    shop, path = Shop(), tmp_path / "lines.csv"
+    shop.truth["most"] = shop.truth.order.map(shop.lines.groupby("order").price.max())
+    table = shop.dirty("most")[["order", "most"]]
+    plan = fill(table, references=shop.references("lines"), estimate="never").plan
+    shop.lines.assign(
+        price=shop.lines.price.astype(object).mask(shop.lines.order == 5, "n/a")
+    ).to_csv(path, index=False)
+    result = fill(table, plan=plan, references={"lines": path})
+    assert shop.exact_share(result, "most") == 1 and not result.summary.violations
+
+
+@pytest.mark.parametrize("kind", [pa.decimal256(50, 3), pa.float16()])
+def test_uuids_are_keys_and_values_keep_types_that_duckdb_lacks(kind):
+    order = np.random.default_rng(0).permutation(120)
+    ids, values = (
+        [UUID(int=7**n) for n in range(40)] * 3,
+        pa.array(np.arange(120) % 40 / 8).cast(kind),
+    )
+    other = pa.table({"id": [str(each) for each in ids[:40]], "value": values[:40]})
+    keys = pa.array([each.bytes for each in ids], pa.uuid()).take(order)
+    table = pa.table(
+        {"id": keys, "copy": values.take(pa.array(order, mask=np.arange(120) % 15 == 7))}
+    )
+    assert (
+        fill(table, references={"other": other}).data["copy"].to_pylist()
+        == values.take(order).to_pylist()
+    )

@@ -56,6 +56,14 @@ def test_every_dialect_parses_back_with_the_users_text_whole(odd):
         assert [table.name for table in tree.find_all(exp.Table) if table.db] == ["my orders"]
 
 
+def test_bigquery_is_not_asked_to_partition_by_a_float(odd):
+    tree = sqlglot.parse_one(sketchfill.export_sql(odd[1].plan, "t", "bigquery"), read="bigquery")
+    columns = {each.alias: each.this for each in tree.find_all(exp.Alias)}
+    keys = [key for each in tree.find_all(exp.Window) for key in each.args["partition_by"] or ()]
+    computed = [columns[key.name] if isinstance(key, exp.Column) else key for key in keys]
+    assert len(keys) > 3 and all(key.sql("bigquery").endswith(" AS STRING)") for key in computed)
+
+
 def test_a_reviewed_plan_exports_only_what_was_approved(odd):
     plan = odd[1].plan
     (rule,) = (rule for rule in plan.rules if rule.column == "before")

@@ -80,7 +80,7 @@ def test_the_form_folds_away_where_a_rule_fails_and_keeps_a_tables_text_as_text(
     table.loc[5::37, ["shop", "net"]] = shop, 1.0
     asked, _, _ = review(table.rename(columns={"qty": "<b>"}), ["net = col('<b>') * price"], {})
     form = review_form([asked["net"]])
-    assert "show where it fails" in form.model_fields["rule_1"].description
+    assert "for where it fails" in form.model_fields["rule_1"].description
     html = MarkdownIt().enable("table").render(form._description)
     assert "It fails where <code>shop is" in html and html.count("</details>") == 1
     assert not [tag for tag in ("<img", "<a ", "<b>") if tag in html]

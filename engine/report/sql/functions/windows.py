@@ -19,6 +19,7 @@ from sketchfill.engine.report.sql.terms import (
     coalesce,
     floating,
     least,
+    native,
     number,
     slots,
     sql,
@@ -50,7 +51,7 @@ class Window:
             raise UnstatedError("it goes by the order of the rows: give --order-by")
         # The rows that have no place are a group apart.
         keys = (*self.by, *[number(self.placed)] * bool(self.order))
-        by = [key for key in keys if not isinstance(key.form, Constant)]
+        by = [_partition(key) for key in keys if not isinstance(key.form, Constant)]
         order = () if frame is None else tuple(-k if self.reverse else k for k in self.order)
         clauses = [f"PARTITION BY {slots(len(by), len(args))}"] * bool(by)
         clauses += [f"ORDER BY {slots(len(order), len(args) + len(by))} {frame}"] * bool(order)
@@ -91,7 +92,8 @@ class Window:
         keys = [slots(len(self.by), between=f"{way}, ") + way for way in (" ASC", " DESC")]
         template = f"RANK() OVER (PARTITION BY {{{len(self.by)}}} ORDER BY {{keys}})"
         first, last = (
-            sql(template.replace("{keys}", each), *self.by, number(self.placed)) for each in keys
+            sql(template.replace("{keys}", each), *self.by, _partition(number(self.placed)))
+            for each in keys
         )
         return first.eq(1) | last.eq(1)
 
@@ -101,6 +103,10 @@ class Window:
 
 
 WHOLE_TABLE = Window((), ())
+
+
+def _partition(key: Term) -> Term:
+    return key if key.type is SqlType.TEXT else native("partition", key, type=key.type)
 
 
 @translates()

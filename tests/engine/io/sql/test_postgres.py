@@ -1,6 +1,7 @@
 import gc
 import subprocess
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -174,6 +175,22 @@ def test_the_rows_are_those_of_one_moment(postgres, monkeypatch):
     dataset = open_table(postgres.uri("orders"), Settings())
     assert (dataset.rows, dataset.holes(), dataset.ordered) == (300, {"total": 30}, False)
     dataset.check_unchanged()
+
+
+def test_a_table_that_is_being_replaced_is_not_read_as_empty(postgres, eventually):
+    waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
+    with (
+        subprocess.Popen(postgres.command(), stdin=subprocess.PIPE, text=True) as writer,
+        ThreadPoolExecutor(1) as pool,
+    ):
+        print(
+            "BEGIN; TRUNCATE orders; INSERT INTO orders TABLE truth;", file=writer.stdin, flush=True
+        )
+        eventually(lambda: postgres("SELECT 1 FROM pg_locks WHERE mode = 'AccessExclusiveLock'"))
+        reading = pool.submit(open_table, postgres.uri("orders"), Settings())
+        eventually(lambda: postgres(waiting))
+        writer.communicate("COMMIT;")
+        assert reading.result().rows == 300
 
 
 def test_a_snapshot_is_stamped_by_its_rows_and_removed_after_use(postgres, tmp_path):
