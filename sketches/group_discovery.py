@@ -17,7 +17,7 @@ from sketchfill.engine.formula.tree import Expr, Ref
 from sketchfill.engine.plan.plan import solved
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, mask
 from sketchfill.engine.rules.verify import Verdict
-from sketchfill.engine.sampling.groupings import is_serial
+from sketchfill.engine.sampling.groupings import Grouping, is_serial, likely_groupings
 from sketchfill.engine.sampling.profile import TableProfile
 from sketchfill.sketches.discovery import Discovery
 
@@ -37,9 +37,12 @@ def discover_in_groups(
     """The rules that samples of whole groups show, for the columns that have no exact one."""
     if not (discovery.searching and profile.groups.partial):
         return
-    if not (names := _without_exact_rule(profile, names, known)):
+    if not (names := _without_exact_rule(names, known)):
         return
-    for frame, grouping in profile.groups.guesses():
+    groupings = likely_groupings(profile.frame, names)
+    if not (names := {name for name in names if _may_be_grouped(profile, name, groupings)}):
+        return
+    for frame, grouping in profile.groups.guesses(groupings):
         serial = grouping is None or any(is_serial(frame, name, grouping) for name in names)
         retries = discovery.retry_limit if serial else min(discovery.retry_limit, PLAIN_RETRIES)
         search = replace(discovery, consult=None, retry_limit=retries)
@@ -50,19 +53,17 @@ def discover_in_groups(
             return
 
 
-def _without_exact_rule(
-    profile: TableProfile, names: Collection[str], known: Sequence[Verdict]
-) -> set[str]:
+def _without_exact_rule(names: Collection[str], known: Sequence[Verdict]) -> set[str]:
     rules = [verdict.rule for verdict in known if verdict.rule.exact]
     exact = {
         way.column for rule in rules for way in rule.derivations if way.exact or rule.across_rows
     }
-    keys = [grouping.by for grouping in profile.groups.groupings if grouping.by]
-    return {
-        name
-        for name in {*names} - exact
-        if _is_quantity(profile, name) or any(_follows(profile.frame, name, by) for by in keys)
-    }
+    return {*names} - exact
+
+
+def _may_be_grouped(profile: TableProfile, name: str, groupings: Sequence[Grouping]) -> bool:
+    keys = (grouping.by for grouping in groupings if grouping.by)
+    return _is_quantity(profile, name) or any(_follows(profile.frame, name, by) for by in keys)
 
 
 def _is_quantity(profile: TableProfile, name: str) -> bool:

@@ -23,8 +23,9 @@ from sketchfill.engine.rules.sample import MAX_CATEGORIES
 MIN_GAIN = log(1000)
 # A region's rows miss at least this many times as often as the others.
 MIN_CONTRAST = 2
-# Errors are never spread quite evenly. A lower rate than this counts only in a whole category.
-MIN_RATE = 0.1
+# Errors are never spread quite evenly. A lower rate than this counts only in a whole category, or
+# where it is so many times the others', as around a threshold that the rows only tend to obey.
+MIN_RATE, STARK_CONTRAST = 0.1, 20
 # The best few conditions are each tried with a second one.
 MAX_FIRST_CONDITIONS = 3
 # A plan lists each value, so beyond this many the misses count as scattered.
@@ -98,8 +99,9 @@ class Explainer:
             if self._gain(split, index) < MIN_GAIN:
                 break
             others = np.setdiff1d(index, split.index, assume_unique=True)
-            least = 1 - EXACT_SHARE if split.is_category else MIN_RATE
-            if self._rate(split.index) > max(least, MIN_CONTRAST * self._rate(others)):
+            rate, usual = self._rate(split.index), self._rate(others)
+            stark = split.is_category or rate > STARK_CONTRAST * usual
+            if rate > max(1 - EXACT_SHARE if stark else MIN_RATE, MIN_CONTRAST * usual):
                 return split.conditions
         return None
 

@@ -78,6 +78,13 @@ def find_scope(rule: Rule, seen: Observed) -> Scope:
             conditions = (*_unchecked_cases(rule, conditions, seen, covered), *conditions)
             found.append(_measured(conditions, seen, covered, telling))
             inside &= ~covered
+        for gap in rule.support.gaps:
+            if band := gap.blurred(rule.tree, seen.rows, seen.missed, inside):
+                covered = band.holds(seen.rows) & inside
+                region = _measured((band,), seen, covered, telling)
+                if region.rate > 1 - EXACT_SHARE:
+                    found.append(region)
+                    inside &= ~covered
         suspects += _suspects(rule, seen, features, inside)
     suspects += [*doubted_entries(rule, seen, inside), *opening_periods(rule, seen)]
     exceptions = (*kept, *found)[-MAX_EXCEPTIONS:]

@@ -19,9 +19,12 @@ from sketchfill.engine.formula.tree import (
     negated,
     substitute,
 )
-from sketchfill.engine.rules.conditions import ENDLESS, Tested
+from sketchfill.engine.rules.conditions import ENDLESS, Range, Tested
 
 ABOVE, BELOW = ("more", "at_least"), ("less", "at_most")
+# Misses gather at a threshold if they lie this many times as thick there. The farthest that was
+# seen is then seldom the farthest that there is.
+MIN_CROWDING, BLUR_REACH = 10, 2
 
 
 class Gap(BaseModel, frozen=True, extra="forbid"):
@@ -49,6 +52,22 @@ class Gap(BaseModel, frozen=True, extra="forbid"):
     def covers(self, formula: Formula, rows: Evaluator) -> Mask:
         values = self._deciding(formula, rows)
         return (values > self.low) & (values < self.high)
+
+    def blurred(self, formula: Formula, rows: Evaluator, missed: Mask, among: Mask) -> Range | None:
+        """The values around the threshold, if misses gather there, as they do in a mere trend."""
+        assert isinstance(self.test, Call) and isinstance(self.test.args[1], Number)
+        tested, limit = self.test.args[0], self.test.args[1].value
+        distances = np.where(among, np.abs(self._deciding(formula, rows) - limit), np.nan)
+        every, misses = (
+            np.sort(distances[each & ~np.isnan(distances)]) for each in (among, missed)
+        )
+        # Were the misses spread evenly, so many would be as near as each of them is.
+        expected = len(misses) * np.searchsorted(every, misses, "right") / max(1, len(every))
+        gathered = misses[np.arange(1, len(misses) + 1) >= MIN_CROWDING * expected]
+        if not len(gathered):
+            return None
+        reach = BLUR_REACH * gathered[-1]
+        return Range(tested=tested, low=limit - reach, high=limit + reach)
 
     def _deciding(self, formula: Formula, rows: Evaluator) -> Floats:
         """The tested value, in the rows whose result would differ on the other side."""

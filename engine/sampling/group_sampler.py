@@ -1,8 +1,7 @@
 """Further samples, for rules whose rows lie scattered through a large table or in its history."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from sketchfill.engine.data.frame import Frame
 from sketchfill.engine.io.history import WithHistory
 from sketchfill.engine.io.threads import ahead
 from sketchfill.engine.sampling.choose_groups import SAMPLE_ROWS, chosen_rows
-from sketchfill.engine.sampling.groupings import WHOLE_ROWS, Grouping, likely_groupings
+from sketchfill.engine.sampling.groupings import WHOLE_ROWS, Grouping
 
 # A table with no more rows than this is read whole, which needs no guess at its groups.
 WHOLE_UP_TO = 200_000
@@ -36,11 +35,6 @@ class GroupSampler:
         """Whether the first sample lacks rows that a window may read."""
         return len(self.frame) < self.length
 
-    @cached_property
-    def groupings(self) -> list[Grouping]:
-        """The groups that a rule across rows is most likely to have."""
-        return likely_groupings(self.frame)
-
     def frame_for(self, grouping: Grouping) -> Frame:
         small = self.length <= WHOLE_UP_TO
         grouping = Grouping(()) if small else grouping
@@ -53,13 +47,13 @@ class GroupSampler:
         """The rows at these positions. No window can read another of them."""
         return replace(self._frame(rows), blocks=np.arange(len(rows)))
 
-    def guesses(self) -> Iterator[tuple[Frame, Grouping | None]]:
+    def guesses(self, groupings: Sequence[Grouping]) -> Iterator[tuple[Frame, Grouping | None]]:
         """Distinct samples in which a rule may show that the first sample could not."""
         if self.length <= WHOLE_UP_TO:
             yield self.frame_for(Grouping(())), None
             return
         stop = min(self.source.rows, SEARCHED_ROWS)
-        choices = [each for guess in self.groupings for each in self._tries(guess, stop)]
+        choices = [each for guess in groupings for each in self._tries(guess, stop)]
         if choices:
             union = self._frame(np.unique(np.concatenate([rows for rows, _ in choices])))
             for rows, grouping in choices:

@@ -1,5 +1,6 @@
 """Which groups of a large table are worth drawing, to find or check a rule across rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,10 @@ MAX_DISTINCT_SHARE = 0.998
 MAX_BLANK_SHARE = 0.01
 # A column that a window smooths has at least this rank correlation with its previous row.
 MIN_AUTOCORRELATION = 0.1
+# So many further keys are tried, each on so many columns, at the cost of two sorts each.
+MAX_TESTED = 4
+# A key ties rows together if it leaves this share of their unlikeness, over at least so many pairs.
+MAX_UNLIKENESS, MIN_PAIRS = 0.6, 50
 
 
 @dataclass(frozen=True)
@@ -53,17 +58,36 @@ def grouping_of(expr: Expr, history: bool) -> Grouping:
 
 def is_serial(frame: Frame, name: str, grouping: Grouping) -> bool:
     """Whether a column's cells resemble those before them, as all that a window smooths do."""
+    return not abs(_autocorrelation(Evaluator(frame), name, grouping)) < MIN_AUTOCORRELATION
+
+
+def _autocorrelation(rows: Evaluator, name: str, grouping: Grouping, least: int = 1) -> float:
+    """NaN if fewer than `least` rows follow another of their group."""
     before = call("lag", Ref(name), over=Over(grouping.by, grouping.order))
-    pairs = pd.DataFrame({"now": frame[name], "before": Evaluator(frame).value(before)})
-    return not abs(pairs.corr("spearman").iloc[0, 1]) < MIN_AUTOCORRELATION
+    pairs = pd.DataFrame({"now": rows.frame[name], "before": rows.value(before)})
+    return float(pairs.corr("spearman", least).iloc[0, 1])
 
 
-def likely_groupings(frame: Frame) -> list[Grouping]:
-    """Guesses from the first sample of a table, the best first."""
+def _ties_rows(rows: Evaluator, key: str, names: Collection[str]) -> bool:
+    """Whether in one of these columns rows resemble their group's last more than the table's."""
+    for name in sorted({*names} - {key})[:MAX_TESTED]:
+        within, across = (
+            _autocorrelation(rows, name, Grouping(by), MIN_PAIRS) for by in ((Ref(key),), ())
+        )
+        if 1 - within < MAX_UNLIKENESS * (1 - across):
+            return True
+    return False
+
+
+def likely_groupings(frame: Frame, names: Collection[str]) -> list[Grouping]:
+    """Guesses at the groups of these columns from the first sample of a table, the best first."""
     every = key_columns(frame, Kind.TEXT, Kind.TIME, Kind.NUMBER, Kind.DURATION)
     counts = {name: n for name, n in every.items() if frame.holes(name).mean() < MAX_BLANK_SHARE}
     repeating = [name for name, count in counts.items() if count < MAX_DISTINCT_SHARE * len(frame)]
     keys = sorted(repeating, key=lambda name: (_unlike_a_key(frame, name), -counts[name], name))
+    # A customer's number looks like any count, so the columns have to show that it is their key.
+    numerous, rows = sorted(keys[MAX_KEYS:], key=lambda name: -counts[name]), Evaluator(frame)
+    keys = [*(key for key in numerous[:MAX_TESTED] if _ties_rows(rows, key, names)), *keys]
     groupings = [
         Grouping((Ref(key),), tuple(map(Ref, _order_within(frame, counts, key))), OPENING_ROWS)
         for key in keys[:MAX_KEYS]

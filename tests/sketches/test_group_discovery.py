@@ -93,3 +93,11 @@ def test_a_category_that_the_sample_lacks_is_confirmed_by_the_other_rows(batches
     table["y"] = (table.x * 3).mask(np.arange(ROWS) % 20 == 7)
     result = sketchfill.fill(table, formulas="y = 3 * x", proposer="none")
     assert (result.cells.method == "formula").mean() > 0.99
+
+
+def test_a_key_of_plain_numbers_is_found_behind_columns_of_text():
+    random, table = np.random.default_rng(1), sales(8).rename(columns={"shop": "clerk"})
+    table = table.assign(item=random.choice([*"abcdefghij"], ROWS))
+    truth = table.assign(shop=random.integers(300, size=ROWS)).assign(y=running)
+    dirty = truth.assign(y=truth.y.mask(np.arange(ROWS) % 20 == 7))
+    assert_restored(sketchfill.fill(dirty, estimate="never"), dirty, truth)

@@ -316,3 +316,16 @@ def test_the_first_text_of_a_table_confirms_a_rule_like_any_other():
     formulas = ["level = 'low' if stock < 25 else 'high'"]
     result = fill(table, formulas=formulas, proposer="none", estimate="never")
     assert result.cells.method.tolist() == ["formula"]
+
+
+@pytest.mark.parametrize(("rows", "noise", "decimals"), [(2000, 0.3, 2), (20_000, 0.3, 0)])
+def test_rows_beside_a_threshold_that_is_only_a_trend_are_not_exact(rows, noise, decimals):
+    rng = np.random.default_rng(0)
+    size = rng.uniform(1, 40, rows).round(decimals)
+    truth = pd.Series(np.where(size + rng.normal(0, noise, rows) > 20.5, "van", "bike"))
+    dirty = pd.DataFrame({"size": size, "carrier": truth.mask(some(rng, truth, 0.2))})
+    first = fill(dirty, estimate="never")
+    for result in (first, fill(dirty, plan=first.plan, estimate="never")):
+        exact = result.cells.row[result.cells.method == "formula"]
+        assert result.data.carrier[exact].equals(truth[exact]) and not result.summary.changes
+        assert len(exact) > 0.8 * dirty.carrier.isna().sum()
