@@ -49,7 +49,7 @@ def encode(cells: Cells, column: Column, vocabulary: Vocabulary) -> Floats:
         return np.where(np.asarray(cells.is_null()), np.nan, np.inf)
     if column.kind is Kind.TEXT:
         coded = contiguous(cells.cast(pa.large_string())).dictionary_encode()
-        codes = np.array([*map(vocabulary.code, coded.dictionary.to_pylist()), np.nan])
+        codes = vocabulary.codes(coded.dictionary.to_numpy(zero_copy_only=False).tolist())
         return np.asarray(codes[coded.indices.fill_null(len(codes) - 1).to_numpy()])
     values = _floats(parsed(cells, column))
     if is_text(cells.type):

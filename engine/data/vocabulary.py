@@ -1,5 +1,8 @@
 """The dictionary behind a frame's text."""
 
+from collections.abc import Sequence
+from itertools import count, filterfalse
+
 import numpy as np
 import pandas as pd
 
@@ -30,13 +33,21 @@ class Vocabulary:
     def text(self, code: float) -> str:
         return self._texts[int(code)]
 
+    def codes(self, distinct: Sequence[str]) -> Floats:
+        """The code of each of these texts, and then NaN, which is what the place -1 stands for."""
+        new = [*filterfalse(self._codes.__contains__, distinct)]
+        self._codes.update(zip(new, count(len(self._texts))))
+        self._texts += new
+        return np.append(np.fromiter(map(self._codes.__getitem__, distinct), float), np.nan)
+
     def encode(self, texts: Texts) -> Floats:
         places, distinct = pd.factorize(np.atleast_1d(texts))
-        return np.asarray(np.array([*map(self.code, distinct), np.nan])[places])
+        return np.asarray(self.codes(distinct.tolist())[places])
 
     def decode(self, codes: Floats) -> Texts:
         places, distinct = pd.factorize(np.atleast_1d(codes))
-        return np.asarray(np.array([*map(self.text, distinct.tolist()), None], object)[places])
+        texts = map(self._texts.__getitem__, distinct.astype(np.int64).tolist())
+        return np.asarray(np.array([*texts, None], object)[places])
 
     def digests(self, codes: Floats) -> Floats:
         """A number for each text that is the same in every frame, for sorting and sampling."""

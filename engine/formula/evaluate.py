@@ -86,6 +86,7 @@ class Evaluator:
         self._whole: Evaluator | None = None
         self._values: dict[Expr, Any] = {}
         self._finite: dict[Expr, Floats] = {}
+        self._texts: dict[Expr, Texts] = {}
         self._errors: dict[tuple[Expr, Rounding], Any] = {}
 
     @property
@@ -204,10 +205,19 @@ class Evaluator:
             if not isinstance(arg, Expr):
                 continue
             if FUNCTIONS[expr.function].texts and is_text(arg, self.frame.columns):
-                args[place] = self.frame.vocabulary.decode(self._value(arg))
+                args[place] = self._spelled(arg)
             else:
                 args[place] = self._full(self._value(arg)) if expr.over else self._value(arg)
         return args
+
+    def _spelled(self, text: Expr) -> Texts:
+        """Text as strings. What one function hands to another needs no codes in between."""
+        match text:
+            case Call(name, over=None) if FUNCTIONS[name].gives_text and text not in self._values:
+                if text not in self._texts:
+                    self._texts[text] = FUNCTIONS[name].body(*self._arguments(text))
+                return self._texts[text]
+        return self.frame.vocabulary.decode(self._value(text))
 
     def _run(self, expr: Call, body: Any, args: Sequence[Any]) -> Any:
         value: Any = (

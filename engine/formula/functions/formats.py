@@ -55,6 +55,8 @@ def format_number(x: Floats, form: str = "") -> Texts:
     x = np.where(np.abs(x) < 10.0**WRITTEN_DIGITS, x, np.nan)
     if (decimals := decimals_shown(form)) is not None:
         return per_row(lambda x: format(x + 0.0, form), rounded(x, decimals))
+    if not (x % 1 > 0).any():
+        return per_row(lambda x: str(int(x)), x)
     return per_row(
         lambda x: np.format_float_positional(x + 0.0, WRITTEN_DIGITS, fractional=False, trim="-"), x
     )

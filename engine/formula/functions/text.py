@@ -52,11 +52,13 @@ def _split(text: str, delimiter: str) -> list[str]:
 @function()
 def concat(first: Texts, *others: Texts) -> Texts:
     """The texts, one after another."""
-
-    def joined(*parts: str) -> str | None:
-        return "".join(parts) if sum(map(len, parts)) <= MAX_TEXT_LENGTH else None
-
-    return per_row(joined, first, *others)
+    parts = np.broadcast_arrays(*map(np.atleast_1d, (first, *others)))
+    known = np.flatnonzero(np.all([pd.notna(part) for part in parts], axis=0))
+    lengths = sum(np.fromiter(map(len, part[known]), np.int64) for part in parts)
+    known = known[(lengths > 0) & (lengths <= MAX_TEXT_LENGTH)]
+    joined = np.full(len(parts[0]), None, dtype=object)
+    joined[known] = [*map("".join, zip(*(part[known] for part in parts), strict=True))]
+    return joined
 
 
 @function()
