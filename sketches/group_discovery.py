@@ -12,8 +12,7 @@ import pandas as pd
 
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.frame import Frame
-from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, Ref
+from sketchfill.engine.formula.tree import Ref
 from sketchfill.engine.plan.plan import solved
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, mask
 from sketchfill.engine.rules.verify import Verdict
@@ -25,6 +24,8 @@ from sketchfill.sketches.discovery import Discovery
 PLAIN_RETRIES = 1
 # A column follows a key if its rows differ this much less often than rows taken at random.
 MAX_DIFFERING = 0.1
+# A lookup with no more keys than this has shown in the first sample already.
+MAX_KEYS_SHOWN = 100
 
 
 def discover_in_groups(
@@ -62,8 +63,9 @@ def _without_exact_rule(names: Collection[str], known: Sequence[Verdict]) -> set
 
 
 def _may_be_grouped(profile: TableProfile, name: str, groupings: Sequence[Grouping]) -> bool:
-    keys = (grouping.by for grouping in groupings if grouping.by)
-    return _is_quantity(profile, name) or any(_follows(profile.frame, name, by) for by in keys)
+    keys = (key.name for grouping in groupings for key in grouping.by if isinstance(key, Ref))
+    numerous = (key for key in keys if len(profile.sample.distinct[key]) > MAX_KEYS_SHOWN)
+    return _is_quantity(profile, name) or any(_follows(profile.frame, name, k) for k in numerous)
 
 
 def _is_quantity(profile: TableProfile, name: str) -> bool:
@@ -71,12 +73,12 @@ def _is_quantity(profile: TableProfile, name: str) -> bool:
     return ordered and len(profile.sample.distinct[name]) > MAX_CATEGORIES
 
 
-def _follows(frame: Frame, name: str, by: tuple[Expr, ...]) -> bool:
+def _follows(frame: Frame, name: str, key: str) -> bool:
     """Whether rows with the same key have the same value far more often than other rows do."""
-    if frame.columns[name].kind is Kind.OPAQUE or Ref(name) in by:
+    if frame.columns[name].kind is Kind.OPAQUE or name == key:
         return False
     values = pd.Series(frame[name]).dropna()
-    before = values.groupby([Evaluator(frame).value(key)[values.index] for key in by]).shift()
+    before = values.groupby(frame[key][values.index]).shift()
     by_chance = 1 - (values.value_counts(normalize=True) ** 2).sum()
     differ = (values != before)[before.notna()]
     return bool(differ.mean() < MAX_DIFFERING * by_chance)
