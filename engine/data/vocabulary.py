@@ -1,7 +1,6 @@
 """The dictionary behind a frame's text."""
 
 from collections.abc import Sequence
-from itertools import count, filterfalse
 
 import numpy as np
 import pandas as pd
@@ -35,8 +34,10 @@ class Vocabulary:
 
     def codes(self, distinct: Sequence[str]) -> Floats:
         """The code of each of these texts, and then NaN, which is what the place -1 stands for."""
-        new = [*filterfalse(self._codes.__contains__, distinct)]
-        self._codes.update(zip(new, count(len(self._texts))))
+        new = [text for text in distinct if text not in self._codes]
+        self._codes.update(
+            zip(new, range(len(self._texts), len(self._texts) + len(new)), strict=True)
+        )
         self._texts += new
         return np.append(np.fromiter(map(self._codes.__getitem__, distinct), float), np.nan)
 

@@ -53,6 +53,8 @@ ROWS_FOR_ROUNDING = 4000
 LEEWAY = 0.01
 # A formula that has to be excused on more of the rows has not been tested.
 MAX_EXCUSED = 0.25
+# A formula that divides by zero in most of the rows that have a value is not where they came from.
+MIN_DEFINED = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -188,6 +190,9 @@ def _checks(
         and np.isfinite(rows.frame[formula.column]).sum() < ROWS_TO_BECOME_EXACT
     )
     needed = SUGGESTIVE_BITS if small else criteria.bits
+    by_zero = np.zeros(len(hit), dtype=bool)
+    for division in () if criteria is STATED else calls(formula.expr, "divide"):
+        by_zero |= (rows.value(division.args[1]) == 0) & np.isfinite(expected) & ~agreement.checked
     return (
         *share("matched", hit, counted, least, "over all rows"),
         *share("uncommon", hit, uncommon, criteria.nontrivial, "on the less common values"),
@@ -205,6 +210,7 @@ def _checks(
             criteria.nontrivial,
             "where the column changes from one row to the next",
         ),
+        *share("defined", hit, counted | by_zero, MIN_DEFINED * by_zero.any(), "dividing by zero"),
         Check("surprise", matched_bits, "sum", needed, "so few matches could be a coincidence"),
     )
 

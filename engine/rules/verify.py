@@ -26,6 +26,8 @@ Result = TypeVar("Result")
 
 # Below this share of its scope's rows, a rule is not worth even approximate fills.
 HOLDING_SHARE = 0.6
+# A new rule needed three quarters of its sample, so it cannot fairly miss more than this of all.
+MAX_NEW_MISS_SHARE = 0.5
 # A rule that failed needs so many confirming rows to be trusted again, and an approximate one
 # needs enough to show 99%.
 ROWS_TO_RESTORE, ROWS_TO_BECOME_EXACT = 10, 100
@@ -150,6 +152,9 @@ def _judged(given: Rule, rule: Rule, entries: Refitted | None, seen: Observed) -
     exact = _is_exact(rule, round(misses), round(telling))
     confirmed = (hit & ((seen.stored != 0) | seen.text)).sum() + seen.in_history >= ROWS_TO_RESTORE
     holds = misses <= (1 - HOLDING_SHARE) * rows and (hit.any() or seen.misses < MIN_DRIFT_MISSES)
+    if given.new and rule.proposer != "user":
+        # Whatever is left of a proposal that most of the table breaks, its sample was misleading.
+        holds = holds and seen.misses <= MAX_NEW_MISS_SHARE * seen.checked
     # What changed at the end of the last table is likely to go on in this one.
     lapsed_at_the_end = any(r.stretch and r.stretch.high == ENDLESS for r in scope.forgotten)
     holds = holds and (confirmed or not lapsed_at_the_end)

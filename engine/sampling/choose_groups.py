@@ -49,7 +49,8 @@ def chosen_rows(
             batch = batch.take(np.flatnonzero(listed))
         frame = Frame.of(batch.table, sample.columns, batch.rows)
         hashes = _hashes(frame, grouping)
-        frame = frame.take(wanted := (hashes <= highest) & pd.Index(hashes).isin(among))
+        low = np.flatnonzero(hashes <= highest)
+        frame = frame.take(wanted := low[pd.Index(hashes[low]).isin(among)])
         places = [*map(Evaluator(frame).value, grouping.order), frame.rows]
         return pd.DataFrame(dict(enumerate(sign * each for each in places)), index=hashes[wanted])
 

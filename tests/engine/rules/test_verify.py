@@ -13,7 +13,8 @@ from sketchfill.engine.io.memory import in_memory
 from sketchfill.engine.rules import check
 from sketchfill.engine.rules.proof import prove
 from sketchfill.engine.rules.rule import Support
-from sketchfill.engine.rules.trial import execute
+from sketchfill.engine.rules.trial import evaluate, execute
+from sketchfill.engine.rules.verify import FrameRows, verify
 from sketchfill.engine.sampling.profile import profile_table
 from sketchfill.engine.settings import Settings
 from sketchfill.sketches.search.proposer import Search
@@ -329,3 +330,26 @@ def test_rows_beside_a_threshold_that_is_only_a_trend_are_not_exact(rows, noise,
         exact = result.cells.row[result.cells.method == "formula"]
         assert result.data.carrier[exact].equals(truth[exact]) and not result.summary.changes
         assert len(exact) > 0.8 * dirty.carrier.isna().sum()
+
+
+def test_a_formula_that_mostly_divides_by_zero_is_no_proposal():
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"toll": rng.integers(1, 9, 2000) * (rng.random(2000) < 0.1)})
+    table["miles"] = rng.integers(1, 900, 2000)
+    table["paid"] = table.toll * table.miles
+    sample = profile_table(in_memory(table), Settings()).sample
+    assert [c.name for c in evaluate(execute(sample, parse("miles = paid / toll")))] == ["defined"]
+    assert not evaluate(execute(sample, parse("paid = miles * toll")))
+
+
+def test_a_proposal_that_most_of_the_table_breaks_does_not_hold():
+    table = sales(np.random.default_rng(0))
+    sample = profile_table(in_memory(table[:900]), Settings()).sample
+    rule = prove(sample, execute(sample, parse("fee = 0.03 * net")), "search")
+
+    def holds(changed_from):
+        changed = table.assign(fee=table.fee + (table.index >= changed_from))
+        whole = profile_table(in_memory(changed), Settings()).sample.evaluator()
+        return verify([rule], FrameRows(whole))[0].holds
+
+    assert holds(2000) and not holds(1000)
