@@ -74,6 +74,7 @@ def fill(
         options["columns"] = columns
     settings = _settings(source, settings, options)
     saved = plan if plan is None or isinstance(plan, Plan) else Plan.load(plan)
+    # To learn is to search and fit. Otherwise the plan is only applied.
     learn, sessions = saved is None or update, list[Session]()
 
     def session(settings: Settings, sample: Sample) -> AbstractContextManager[Session]:

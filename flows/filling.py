@@ -165,9 +165,13 @@ def _write(runner: TaskRunner[Any], job: Job, patched: Patched) -> list[Written]
 def _mapped(
     runner: TaskRunner[Any], task: Task[..., Any], **arguments: Any
 ) -> Sequence[PrefectFuture[Any]]:
-    # Each thread has a heap of its own, and would not reuse what the stage before has freed.
-    pa.default_memory_pool().release_unused()
+    _release_memory()
     return runner.map(task, arguments)
+
+
+def _release_memory() -> None:
+    """Each thread has a heap of its own, and would not reuse what the stage before has freed."""
+    pa.default_memory_pool().release_unused()
 
 
 def _sealed(values: Iterable[object]) -> list[Sealed[object]]:
@@ -180,4 +184,5 @@ def _awaited(stage: str, futures: Sequence[PrefectFuture[Any]]) -> list[Any]:
     for future in futures:
         results.append(future.result())
         advance(stage, 1, len(futures))
+    _release_memory()
     return results

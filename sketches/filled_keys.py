@@ -70,7 +70,7 @@ class _WithFills:
 
     def _fills(self, batch: Batch) -> Iterator[Patch]:
         """With their rows counted from the batch's first."""
-        holed = batch.holed(self.filler.names)
+        holed = batch.with_holes(self.filler.names)
         for patch in fill_chunk(holed.table, self.filler, holed.rows) if len(holed.rows) else ():
             if patch.method is Method.FORMULA and patch.error is not None:
                 sure = picked(patch, patch.error == 0)

@@ -20,7 +20,7 @@ PASSED_ROWS = 2**22
 
 
 def fill_batch(batch: Batch, filler: Filler) -> tuple[list[Patch], int]:
-    """The patches for its own rows, and how many `formula` fills a second look finds wrong."""
+    """The patches for its own rows, and how many `formula` fills fail an independent check."""
     patches = fill_chunk(batch.table, filler, batch.rows)
     wrong = count_wrong(batch.table, batch.rows, patches, filler)
     if not batch.own.all():

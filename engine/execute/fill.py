@@ -50,13 +50,13 @@ def fill_chunk(table: pa.Table, filler: Filler, rows: Ints) -> list[Patch]:
     """A patch for every hole in the filler's columns. `rows` are the positions of the rows."""
     plan, names = filler.plan, filler.names
     chain = Chain(Frame.of(table, {name: plan.columns[name] for name in filler.needed}, rows))
-    said = _fill(chain, filler)
+    estimates = _fill(chain, filler)
     return [
         patch
         for name in names
         for outcome in [
             *derived(chain, name),
-            *not_derived(chain, name, said[name], plan.unexplained.get(name, NO_FORMULA)),
+            *not_derived(chain, name, estimates[name], plan.unexplained.get(name, NO_FORMULA)),
         ]
         if len(outcome.index)
         for patch in _patches(chain, name, table.schema.field(name).type, outcome)
@@ -76,7 +76,7 @@ def fill_floats(floats: Mapping[str, Floats], filler: Filler) -> dict[str, Float
 
 
 def _fill(chain: Chain, filler: Filler) -> dict[str, list[Outcome]]:
-    """Apply the rules, and then the estimators. Give what those said about each column."""
+    """Apply the rules, and then the estimators. Give their outcomes for each column."""
     chain.follow(filler.verdicts)
     doubt_broken_rows(chain)
     return estimate_holes(chain, filler.plan, filler.names)

@@ -27,7 +27,7 @@ from sketchfill.engine.io.history import WithHistory, with_history
 from sketchfill.engine.io.memory import InMemory
 from sketchfill.engine.io.overlay import check_marks
 from sketchfill.engine.io.patches import Patch, merged
-from sketchfill.engine.io.schema_mismatch import fitted, mismatches
+from sketchfill.engine.io.schema_mismatch import cast_to_files, mismatches
 from sketchfill.engine.io.threads import ahead
 from sketchfill.engine.plan.update import PlanUpdate
 from sketchfill.engine.references.joined_table import NOTHING_JOINED, JoinedColumns
@@ -39,6 +39,8 @@ from sketchfill.engine.settings import Settings
 
 @dataclass(frozen=True, eq=False)
 class Filled:
+    """The filled table, with the records of its holes and of the cells that break a rule."""
+
     data: Any
     cells: pd.DataFrame
     violations: pd.DataFrame
@@ -47,6 +49,8 @@ class Filled:
 
 @dataclass(eq=False)
 class TableInMemory:
+    """What the pipeline does with a table's rows, for one that `fill` was given."""
+
     source: InMemory
     profile: TableProfile
     settings: Settings
@@ -61,6 +65,7 @@ class TableInMemory:
         return map_batches(self._rows, self.profile.columns, work, rule)
 
     def check(self, rules: Sequence[Rule]) -> list[Observed]:
+        """Check the rules on every row, and keep the violations for the result."""
         columns, rows = self.profile.columns, self.source.rows
         read = columns_to_check(rules, columns, self.profile.explaining)
         if any(rule.across_rows for rule in rules):
@@ -80,6 +85,7 @@ class TableInMemory:
         return [check.observed(rule) for rule in rules]
 
     def fill(self, update: PlanUpdate) -> Filled:
+        """Fill the holes from the plan, and record what became of each."""
         source, plan, names = self.source, update.plan, self.profile.names
         targets = fillable(source, plan, names)
         if self.settings.mark:
@@ -107,12 +113,14 @@ def patches_for(
     """A patch for every hole in the filler's columns."""
     if not filler.names:
         return []
-    longer = joined.beside(with_history(source, settings))
+    extended = joined.beside(with_history(source, settings))
     if filler.plan.across_rows:
-        batches = whole(longer).batches(longer, filler.needed)
+        batches = whole(extended).batches(extended, filler.needed)
     else:
         size = chunk_size(len(filler.needed), settings.chunk_rows)
-        batches = Stretch(0, source.rows, size).holed(longer, filler.needed, filler.names)
+        batches = Stretch(0, source.rows, size).batches_with_holes(
+            extended, filler.needed, filler.names
+        )
 
     def filled(batch: Batch) -> list[Patch]:
         patches, wrong = fill_batch(batch, filler)
@@ -121,4 +129,4 @@ def patches_for(
         return patches
 
     patches = merged(patch for batch in batches for patch in filled(batch))
-    return fitted(patches, mismatches(source, 0, longer.schema))
+    return cast_to_files(patches, mismatches(source, 0, extended.schema))

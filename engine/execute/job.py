@@ -37,7 +37,7 @@ from sketchfill.engine.io.destination import CELLS
 from sketchfill.engine.io.history import WithHistory, with_history
 from sketchfill.engine.io.patches import Patch
 from sketchfill.engine.io.place import Place
-from sketchfill.engine.io.schema_mismatch import SchemaMismatch, fitted, mismatches
+from sketchfill.engine.io.schema_mismatch import SchemaMismatch, cast_to_files, mismatches
 from sketchfill.engine.io.source import selected
 from sketchfill.engine.plan.plan import Plan
 from sketchfill.engine.references.joined_table import NOTHING_JOINED, JoinedColumns
@@ -249,11 +249,11 @@ class Job:
         elif holed := read_aside(self._set_aside(chunk), filler.needed):
             batches = gathered(holed, 2 * chunk.size)
         else:
-            batches = chunk.holed(self.source, filler.needed, filler.names)
+            batches = chunk.batches_with_holes(self.source, filler.needed, filler.names)
 
         def fill(number: int, batch: Batch) -> Patched:
             patches, wrong = fill_batch(batch, filler)
-            patches = fitted(patches, self.mismatches)
+            patches = cast_to_files(patches, self.mismatches)
             self.stage.patches.save(f"{chunk.name} {number}", patches)
             return Patched(tallies=tuple(map(Tally.of, patches)), disobedient=wrong)
 

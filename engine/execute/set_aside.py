@@ -26,7 +26,7 @@ def setting_aside(place: Place, names: Sequence[str]) -> Iterator[Callable[[Batc
         writers = list[pa.ipc.RecordBatchStreamWriter]()
 
         def keep(batch: Batch) -> Batch:
-            if names and len((holed := batch.holed(names)).rows):
+            if names and len((holed := batch.with_holes(names)).rows):
                 # The positions go last, where they need no name of their own.
                 table = holed.table.append_column("", pa.array(holed.rows))
                 if not writers:

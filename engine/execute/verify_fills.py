@@ -1,4 +1,4 @@
-"""A second look at the fills that claim to be exact, as they will be stored."""
+"""An independent check of the fills that claim to be exact, as they will be stored."""
 
 from collections.abc import Sequence
 from dataclasses import replace

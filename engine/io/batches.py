@@ -29,7 +29,7 @@ class Batch(NamedTuple):
         rows = self.rows[index]
         return Batch(pc.take(self.table, index, boundscheck=False), rows, self.own[index])
 
-    def holed(self, names: Sequence[str]) -> "Batch":
+    def with_holes(self, names: Sequence[str]) -> "Batch":
         """Only its rows with holes in these columns."""
         return self.take(np.flatnonzero(any_hole(self.table[name] for name in names)))
 
@@ -50,12 +50,12 @@ class Stretch:
         """Every row."""
         return gathered(self._pieces(source, names, self.size), self.size)
 
-    def holed(
+    def batches_with_holes(
         self, source: Source, names: Sequence[str], targets: Sequence[str]
     ) -> Iterator[Batch]:
         """Only the rows with holes in the targets."""
         pieces = self._pieces(source, names, min(self.size, BATCH_ROWS))
-        return gathered((each.holed(targets) for each in pieces), self.size)
+        return gathered((each.with_holes(targets) for each in pieces), self.size)
 
     def _pieces(self, source: Source, names: Sequence[str], size: int) -> Iterator[Batch]:
         at = self.start

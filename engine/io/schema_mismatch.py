@@ -20,7 +20,7 @@ class SchemaMismatch:
     kind: pa.DataType | None
     """None if the file has no such column, and so no holes in it."""
 
-    def fitted(self, patch: Patch) -> Iterator[Patch]:
+    def cast_to_files(self, patch: Patch) -> Iterator[Patch]:
         inside = (self.start <= patch.rows) & (patch.rows < self.stop)
         if patch.column != self.column or not inside.any():
             yield patch
@@ -46,8 +46,8 @@ def mismatches(file: Source, start: int, schema: pa.Schema) -> Iterator[SchemaMi
             yield SchemaMismatch(field.name, start, start + file.rows, kind)
 
 
-def fitted(patches: Iterable[Patch], differences: Iterable[SchemaMismatch]) -> list[Patch]:
+def cast_to_files(patches: Iterable[Patch], differences: Iterable[SchemaMismatch]) -> list[Patch]:
     """The patches as their files can store them."""
     for mismatch in differences:
-        patches = [each for patch in patches for each in mismatch.fitted(patch)]
+        patches = [each for patch in patches for each in mismatch.cast_to_files(patch)]
     return [patch for patch in patches if len(patch.rows)]

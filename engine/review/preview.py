@@ -83,7 +83,7 @@ def _batches(profile: TableProfile, filler: Filler) -> tuple[Iterable[Batch], bo
     source, read, frame = profile.groups.source, filler.needed, profile.frame
     if not filler.plan.across_rows:
         rows = Stretch(0, source.rows, chunk_size(len(read), None))
-        return rows.holed(source, read, filler.names), True
+        return rows.batches_with_holes(source, read, filler.names), True
     if frame.blocks is None or (source.rows - source.first) * len(read) <= WHOLE_CELLS:
         return whole(source).batches(source, read), True
     sample = Batch(frame.cells, frame.rows, np.ones(len(frame), dtype=bool))

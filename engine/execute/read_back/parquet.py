@@ -18,7 +18,8 @@ from sketchfill.engine.io.threads import ahead
 
 # Enough rows for the work on a batch to outweigh Python's, within a few megabytes a column.
 BATCH_CELLS, MIN_ROWS = 2**19, 2**10
-COMPARED_BYTES = 2**22
+# Bytes are compared in pieces that stay in the cache. A store is asked for far longer ones.
+COMPARED_BYTES, FETCHED_BYTES = 2**18, 2**22
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +133,7 @@ def _in_nanoseconds(patch: Patch) -> Patch:
 def _copied(before: Opened, after: Opened, group: int, names: Sequence[str]) -> set[str]:
     """The columns whose chunks in this row group have the same bytes and the same description."""
     olds, news = before.metadata.row_group(group), after.metadata.row_group(group)
+    step = COMPARED_BYTES if before.place.local and after.place.local else FETCHED_BYTES
     with before.place.open() as source, after.place.open() as target:
 
         def same(old_leaf: int, new_leaf: int) -> bool:
@@ -140,10 +142,10 @@ def _copied(before: Opened, after: Opened, group: int, names: Sequence[str]) -> 
                 return False
             size = old.total_compressed_size
             return all(
-                _bytes(source, _start(old) + at, min(COMPARED_BYTES, size - at)).equals(
-                    _bytes(target, _start(new) + at, min(COMPARED_BYTES, size - at))
+                _bytes(source, _start(old) + at, min(step, size - at)).equals(
+                    _bytes(target, _start(new) + at, min(step, size - at))
                 )
-                for at in range(0, size, COMPARED_BYTES)
+                for at in range(0, size, step)
             )
 
         return {name for name in names if all(map(same, before.leaves[name], after.leaves[name]))}

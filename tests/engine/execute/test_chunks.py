@@ -14,7 +14,9 @@ def test_every_hole_is_in_one_batch(groups, size):
     holes = np.arange(edges[-1]) % 3 == 0
     source = in_memory(pa.table({"x": pa.array(np.ones(edges[-1]), mask=holes)}))
     chunks = cut(edges, 1, size)
-    batches = [batch.rows for chunk in chunks for batch in chunk.holed(source, ["x"], ["x"])]
+    batches = [
+        batch.rows for chunk in chunks for batch in chunk.batches_with_holes(source, ["x"], ["x"])
+    ]
     rows = np.concatenate(batches)
     assert rows.tolist() == np.flatnonzero(holes).tolist()
 
