@@ -2,7 +2,7 @@
 
 import json
 from base64 import b64decode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
@@ -20,13 +20,15 @@ from sketchfill.engine.io.csv.text import TextFile
 from sketchfill.engine.io.csv.typed import typed
 from sketchfill.engine.io.excel.sheet import SheetText
 from sketchfill.engine.io.excel.workbook import read_grid, table_sheet
-from sketchfill.engine.io.jsonl.file import BLANK, JsonLinesFile, is_row, scan
+from sketchfill.engine.io.jsonl.file import BLANK, JsonLinesFile, is_row, row_lines, scan
+from sketchfill.engine.io.jsonl.writer import written_lines
 from sketchfill.engine.io.overlay import Audit, Overlay, mark_of
 from sketchfill.engine.io.patches import Patch
 from sketchfill.engine.io.place import Place
 from sketchfill.engine.io.source import File, python_cells
 
 Row = dict[str, Any]
+Spelling = Callable[[Patch], Iterable[Any]]
 decode = json.JSONDecoder(parse_float=Decimal).decode
 
 
@@ -34,9 +36,9 @@ def json_lines(written: Place, name: str, file: File, overlay: Overlay) -> Itera
     if not file.rows:
         return iter(())
     if isinstance(file, JsonLinesFile):
-        after = scan(replace(file.text, place=written, compression=name))
-        return _compare(file, overlay, _objects(after), _objects(file))
-    return _compare(*typed(file, overlay), _objects(scan(TextFile(written, "utf-8", name))))
+        return _compare_lines(file, overlay, written_lines(written, file, name))
+    after = scan(TextFile(written, "utf-8", name))
+    return _compare(*typed(file, overlay), _objects(row_lines(after.text), after.keys))
 
 
 def workbook(written: Place, name: str, file: File, overlay: Overlay) -> Iterator[Audit]:
@@ -56,10 +58,28 @@ def workbook(written: Place, name: str, file: File, overlay: Overlay) -> Iterato
     return _compare(file, overlay, after, before, spelled)
 
 
-def _objects(file: JsonLinesFile) -> Iterator[Row]:
-    for _, lines in file.lines():
-        for found in (decode(line.strip(BLANK)) for line in lines if is_row(line)):
-            yield {name: found.get(key) for name, key in file.keys.items()}
+def _objects(lines: Iterable[str], keys: Mapping[str, str]) -> Iterator[Row]:
+    for found in (decode(line.strip(BLANK)) for line in lines):
+        yield {name: found.get(key) for name, key in keys.items()}
+
+
+def _compare_lines(file: JsonLinesFile, overlay: Overlay, afters: Iterator[str]) -> Iterator[Audit]:
+    """A line with no hole that is the same as the input's is proved without being parsed."""
+    keys = {name: file.keys.get(name, name) for name in overlay.schema(file.schema).names}
+    for block, lines in file.lines():
+        old = [*filter(is_row, lines)]
+        new, patches = (
+            [*islice(afters, len(old))],
+            overlay.patches(block.start, block.start + len(old)),
+        )
+        differing = np.flatnonzero([*map(str.__ne__, old, new)])
+        rows = np.unique(np.concatenate([differing, *(patch.rows for patch in patches)]))
+        old, new = ([each[row] for row in rows] for each in (old, new))
+        patches = [replace(patch, rows=np.searchsorted(rows, patch.rows)) for patch in patches]
+        before, after = ([*_objects(each, keys)] for each in (old, new))
+        yield from _compare_rows(
+            file.table(old, file.schema.names), patches, overlay, after, before
+        )
 
 
 def _compare(
@@ -67,32 +87,44 @@ def _compare(
     overlay: Overlay,
     afters: Iterator[Row],
     befores: Iterator[Row] | None = None,
-    spelled: Callable[[Patch], Iterable[Any]] | None = None,
+    spelled: Spelling | None = None,
 ) -> Iterator[Audit]:
     """`befores` are the input's own cells, where it has the output's format."""
     start = 0
     for table in file.read(file.schema.names, 0, file.rows):
         patches, after = overlay.patches(start, start + len(table)), [*islice(afters, len(table))]
         before = [*islice(befores, len(table))] if befores else None
-        for name in table.column_names:
-            new = [row.get(name) for row in after]
-            old = [row[name] for row in before] if before else _values(table[name])
-            differs = ~np.array([*map(stands_for, new, old)], dtype=bool)
-            own = [patch for patch in patches if patch.column == name]
-            for patch in (patch for patch in own if patch.values is not None):
-                found, holes = (
-                    [new[row] for row in patch.rows],
-                    replaceable(table[name], patch, overlay),
-                )
-                arrived = np.array([*map(stands_for, found, _values(patch.values))])
-                if spelled and not arrived.all():
-                    arrived |= [*map(stands_for, found, spelled(patch))]
-                differs[patch.rows] &= ~holes
-                yield Audit(filled=count(holes & arrived))
-            yield Audit(changed=count(differs))
-            if overlay.mark and name in overlay.types:
-                yield compare_marks(pa.array([row.get(mark_of(name)) or "" for row in after]), own)
+        yield from _compare_rows(table, patches, overlay, after, before, spelled)
         start += len(table)
+
+
+def _compare_rows(
+    table: pa.Table,
+    patches: Sequence[Patch],
+    overlay: Overlay,
+    after: Sequence[Row],
+    before: Sequence[Row] | None,
+    spelled: Spelling | None = None,
+) -> Iterator[Audit]:
+    for name in table.column_names:
+        new = [row.get(name) for row in after]
+        old = [row[name] for row in before] if before else _values(table[name])
+        differs = ~np.array([*map(stands_for, new, old)], dtype=bool)
+        own = [patch for patch in patches if patch.column == name]
+        for patch in (patch for patch in own if patch.values is not None):
+            found, holes = (
+                [new[row] for row in patch.rows],
+                replaceable(table[name], patch, overlay),
+            )
+            arrived = np.array([*map(stands_for, found, _values(patch.values))])
+            if spelled and not arrived.all():
+                arrived |= [*map(stands_for, found, spelled(patch))]
+            differs[patch.rows] &= ~holes
+            yield Audit(filled=count(holes & arrived))
+        yield Audit(changed=count(differs))
+        if overlay.mark and name in overlay.types:
+            marks = pa.array([row.get(mark_of(name)) or "" for row in after], pa.string())
+            yield compare_marks(marks, own)
 
 
 def _values(cells: pa.Array) -> list[Any]:
@@ -106,6 +138,12 @@ def stands_for(cell: Any, value: Any) -> bool:
     >>> stands_for("12345678901234567", 12345678901234567), stands_for(0.1, Decimal("0.11"))
     (True, False)
     """
+    if (
+        type(cell) is type(value)
+        and isinstance(cell, str | float | int | Decimal)
+        and cell == value
+    ):
+        return True
     if cell is None or value is None or cell != cell or value != value:
         # A sheet has no empty text.
         return (cell is None or cell != cell) and (value is None or value != value or value == "")

@@ -11,7 +11,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -76,8 +76,10 @@ class JsonLinesFile:
                 yield block, stream.read(block.size).decode().split("\n")
 
     def table(self, lines: Sequence[str], names: Sequence[str]) -> pa.Table:
-        objects, fields = _objects(lines), [self.schema.field(name) for name in names]
-        values = ([each.get(self.keys[name]) for each in objects] for name in names)
+        """The rows that these lines hold. The scan has shown each to be one whole object."""
+        objects = json.loads(f"[{','.join(line.strip(BLANK) for line in lines)}]")
+        fields = [self.schema.field(name) for name in names]
+        values = (_values(objects, self.keys[name]) for name in names)
         columns = [_cells(own, field.type) for own, field in zip(values, fields, strict=True)]
         return pa.table(columns, schema=pa.schema(fields))
 
@@ -98,6 +100,13 @@ class JsonLinesFile:
 
 def is_row(line: str) -> bool:
     return bool(line.strip(BLANK))
+
+
+def row_lines(text: TextFile) -> Iterator[str]:
+    """The lines that hold rows, unparsed."""
+    with text.open() as stream:
+        for data in _whole_lines(stream):
+            yield from filter(is_row, data.decode().split("\n"))
 
 
 def open_json_lines(place: Place, encoding: str | None) -> JsonLinesFile:
@@ -125,7 +134,7 @@ def scan(text: TextFile) -> JsonLinesFile:
             check_width(len(kinds.keys() | keys))
             for key in keys:
                 # NaN, which Python writes, is the one value that differs from itself.
-                values = [v for each in objects if (v := each.get(key)) is not None and v == v]
+                values = [v for v in _values(objects, key) if v is not None and v == v]
                 kinds[key].update(map(type, values))
                 present[key] += len(values)
                 if int in kinds[key]:
@@ -151,12 +160,14 @@ def _whole_lines(stream: pa.NativeFile) -> Iterator[bytes]:
 
 
 def _objects(lines: Sequence[str], first: int = 1) -> list[dict[str, Any]]:
-    objects, decode = [], json.JSONDecoder().decode
+    objects, decode = [], json.JSONDecoder().raw_decode
     for number, line in enumerate(lines, first):
         if text := line.strip(BLANK):
             try:
-                objects.append(decode(text))
-                fault = "" if isinstance(objects[-1], dict) else "it is another kind of value"
+                found, end = decode(text)
+                objects.append(found)
+                fault = "" if isinstance(found, dict) else "it is another kind of value"
+                fault = fault if end == len(text) else "more follows it on the line"
             except (ValueError, RecursionError) as error:
                 fault = str(getattr(error, "msg", error)).lower()
             if fault:
@@ -165,6 +176,10 @@ def _objects(lines: Sequence[str], first: int = 1) -> list[dict[str, Any]]:
                 )
                 raise InputError(f"Line {number:,} is not one whole JSON object: {fault}.")
     return objects
+
+
+def _values(objects: Sequence[dict[str, Any]], key: str) -> list[Any]:
+    return [*map(dict.get, objects, repeat(key))]
 
 
 def _field(name: str, kinds: set[type], largest: int) -> pa.Field:
@@ -183,6 +198,8 @@ def _field(name: str, kinds: set[type], largest: int) -> pa.Field:
 def _cells(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
     if kind not in (pa.string(), pa.json_()):
         return pa.array(values, kind, from_pandas=True)
+    if kind == pa.string() and {*map(type, values)} <= {str, type(None)}:
+        return text_cells(values)
     as_is, encode = (
         (str if kind == pa.string() else ()),
         json.JSONEncoder(ensure_ascii=False).encode,

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from datetime import date, time, timedelta
 from decimal import Decimal
+from itertools import zip_longest
 from typing import Any
 
 import pandas as pd
@@ -16,10 +17,10 @@ import pyarrow as pa
 
 from sketchfill.engine.io.csv.text import TextFile, write_packed
 from sketchfill.engine.io.csv.typed import typed
-from sketchfill.engine.io.jsonl.file import JsonLinesFile, is_row, scan
-from sketchfill.engine.io.overlay import Overlay, fills_of, mark_of
+from sketchfill.engine.io.jsonl.file import BLANK, JsonLinesFile, is_row, row_lines, scan
+from sketchfill.engine.io.overlay import Overlay, fills_of, mark_of, marks
 from sketchfill.engine.io.place import Place
-from sketchfill.engine.io.source import File, has_numbers_as_text, python_cells
+from sketchfill.engine.io.source import File, has_numbers_as_text, python_cells, text_cells
 
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?([eE][-+]?\d+)?", re.ASCII)
 BEFORE_KEY = re.compile(r'[\ufeff\s]*[{,]\s*(?=")')
@@ -36,29 +37,41 @@ def write_json_lines(file: File, overlay: Overlay, sink: pa.NativeFile, name: st
 def inspect_json_lines(written: Place, file: File, overlay: Overlay, name: str) -> tuple[int, bool]:
     if not file.rows:
         return 0, True
-    text = file.text if isinstance(file, JsonLinesFile) else TextFile(written, "utf-8", name)
-    found = scan(replace(text, place=written, compression=name))
-    return found.rows, {*found.schema.names} == {*overlay.schema(file.schema).names}
+    expected = {*overlay.schema(file.schema).names}
+    if not isinstance(file, JsonLinesFile):
+        found = scan(TextFile(written, "utf-8", name))
+        return found.rows, {*found.schema.names} == expected
+    # A line that is the input's has no new key.
+    rows, keys = 0, {*file.keys.values()}
+    for old, new in zip_longest(row_lines(file.text), written_lines(written, file, name)):
+        rows += new is not None
+        if new and new != old:
+            keys.update(json.loads(new.strip(BLANK)))
+    return rows, {*text_cells([*keys]).to_pylist()} == expected
+
+
+def written_lines(written: Place, file: JsonLinesFile, name: str) -> Iterator[str]:
+    """The rows of a file that was written from this one."""
+    return row_lines(replace(file.text, place=written, compression=name))
 
 
 def _rewritten(file: JsonLinesFile, overlay: Overlay) -> Iterator[bytes]:
-    encoded, names = file.text.encoder(), [*overlay.types]
+    encoded, schema = file.text.encoder(), overlay.schema(file.schema)
     for block, lines in file.lines():
         rows = [at for at, line in enumerate(lines) if is_row(line)]
         changes = defaultdict[int, dict[str, str]](dict)
-        if names:
-            table = overlay.apply(file.table(lines, names), block.start)
         patches = overlay.patches(block.start, block.start + len(rows))
-        for name in names:
-            if fills := fills_of([patch for patch in patches if patch.column == name]):
-                numeric = has_numbers_as_text(file.schema.field(name))
+        for name in overlay.types:
+            own, field = [patch for patch in patches if patch.column == name], schema.field(name)
+            if fills := fills_of(own):
+                numeric = has_numbers_as_text(field)
                 for row, value in zip(
-                    fills[0], python_cells(table[name].take(fills[0])), strict=True
+                    fills[0], python_cells(fills[1].cast(field.type)), strict=True
                 ):
                     bare = numeric and NUMBER.fullmatch(value)
                     changes[rows[row]][file.keys[name]] = value if bare else _json(value)
             if overlay.mark:
-                for at, method in zip(rows, table[mark_of(name)].to_pylist(), strict=True):
+                for at, method in zip(rows, marks(len(rows), own).to_pylist(), strict=True):
                     changes[at][mark_of(name)] = _json(method)
         for at, values in changes.items():
             lines[at] = _with_values(lines[at], values)
