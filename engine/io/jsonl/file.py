@@ -167,7 +167,7 @@ def _objects(lines: Sequence[str], first: int = 1) -> list[dict[str, Any]]:
                 found, end = decode(text)
                 objects.append(found)
                 fault = "" if isinstance(found, dict) else "it is another kind of value"
-                fault = fault if end == len(text) else "more follows it on the line"
+                fault = fault if end == len(text) else "extra data"
             except (ValueError, RecursionError) as error:
                 fault = str(getattr(error, "msg", error)).lower()
             if fault:
