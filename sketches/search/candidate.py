@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sketchfill.engine.data.arrays import Ints, thinned
+from sketchfill.engine.data.arrays import Ints, commonest, thinned
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator, reaches
 from sketchfill.engine.formula.solve import solutions
@@ -15,11 +15,20 @@ from sketchfill.engine.rules.agreement import Agreement
 from sketchfill.engine.rules.undefined import undefined
 from sketchfill.sketches.search.limits import FITTED_ROWS
 from sketchfill.sketches.search.problem import SearchProblem, Solution
-from sketchfill.sketches.search.score import ROOT_BITS, SCORED_ROWS, Score, score
+from sketchfill.sketches.search.score import (
+    ROOT_BITS,
+    ROOT_TUNING_WEIGHT,
+    SCORED_ROWS,
+    Score,
+    score,
+)
 
 # A window that has a value in this share of the rows is not blamed for the rest: holes nearby and
 # a group's first rows are no fault of the formula.
 FULL_WINDOW_SHARE = 0.75
+# Values that a formula never gives are no typing errors once they make up this share of a column's
+# less common cells, and so many.
+MAX_UNGIVEN_SHARE, MIN_UNGIVEN_ROWS = 0.05, 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,11 +58,29 @@ def scored(
     # Only the catalogue is trusted where the errors are more than rounding.
     if agreement.rounding.loose and not solution.shape:
         return None
+    if _is_habit(solution.problem, agreement):
+        return None
     subject, shape = solution.problem, solution.shape
     found = score(solution, agreement, _reach(subject, formula.expr, asked.name))
     origin = f"A known shape: {shape.name}." if shape else f"Found among {solver}."
-    found = replace(found, formula=found.formula + ROOT_BITS * (not ways))
+    if not ways:
+        found = replace(
+            found, formula=found.formula + ROOT_BITS, constants=found.constants * ROOT_TUNING_WEIGHT
+        )
     return Candidate(formula, origin, agreement.share, found)
+
+
+def _is_habit(problem: SearchProblem, agreement: Agreement) -> bool:
+    """Whether a column of mostly one value has rarer ones that the formula never gives.
+
+    Two codes that usually go together agree on nearly every row, though neither decides the other.
+    """
+    if not problem.distribution.is_choice:
+        return False
+    expected = agreement.expected[agreement.checked]
+    never = np.sum(~np.isin(expected, agreement.expected[agreement.hit]))
+    uncommon = len(expected) - commonest(expected)[1]
+    return bool(never >= max(MIN_UNGIVEN_ROWS, MAX_UNGIVEN_SHARE * uncommon))
 
 
 def _explains(holes: Evaluator, formula: Formula, name: str) -> bool:

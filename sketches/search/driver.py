@@ -8,6 +8,7 @@ from itertools import islice
 
 import numpy as np
 
+from sketchfill.engine.data.arrays import commonest
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
 from sketchfill.engine.formula.table import tables_in
 from sketchfill.engine.formula.tree import Call, Expr, Formula, Ref, calls, names, rewrite, windows
@@ -16,13 +17,22 @@ from sketchfill.engine.rules.agreement import Agreement, compare
 from sketchfill.engine.rules.clocks import by_the_clock
 from sketchfill.sketches.search.cases.around import cases_around
 from sketchfill.sketches.search.cases.cover import MAX_BRANCH_BITS, MAX_BRANCHES, is_branch
-from sketchfill.sketches.search.limits import CASE_SHARE, DUST, MIN_ROWS_TO_FIT, NEAR, NEARLY_ALL
+from sketchfill.sketches.search.limits import (
+    CASE_SHARE,
+    DUST,
+    FEW_VALUES,
+    MIN_ROWS_TO_FIT,
+    NEAR,
+    NEARLY_ALL,
+)
 from sketchfill.sketches.search.problem import SearchProblem, Solution
 from sketchfill.sketches.search.repairs import repaired
 from sketchfill.sketches.search.score import formula_bits
-from sketchfill.sketches.search.solvers import SOLVERS, Solver
+from sketchfill.sketches.search.solvers import CLASSES, SOLVERS, Solver
+from sketchfill.sketches.search.solvers.classes import is_nearly_decided
 from sketchfill.sketches.search.structure.noise import is_noisy
 from sketchfill.sketches.search.transforms import TRANSFORMS
+from sketchfill.sketches.search.transforms.deciding_terms import deciding_terms
 from sketchfill.sketches.search.transforms.further_terms import further_terms
 from sketchfill.sketches.search.transforms.lead import Lead
 
@@ -67,15 +77,30 @@ def solvers_in(number: int) -> list[Solver]:
 
 def explore(problem: SearchProblem, number: int, seen: set[Formula]) -> Iterator[list[Finding]]:
     """What one round finds, each formula with its variants. It skips and adds to those `seen`."""
+    if number >= CLASSES.round and is_nearly_decided(problem):
+        yield from _refine_classes(problem, number, seen)
+        return
     yield from _solve(Lead(problem), solvers_in(number), seen)
     if number == len(ROUNDS) - 1:
         for lead in islice(_leads(problem), NOISY_LEADS if is_noisy(problem) else MAX_LEADS):
             yield from _solve(lead, _solvers_for(lead), seen)
 
 
+def _refine_classes(
+    problem: SearchProblem, number: int, seen: set[Formula]
+) -> Iterator[list[Finding]]:
+    """Only other tests, or a key with too many values to list, can mend a rule of classes."""
+    solvers = [solver for solver in solvers_in(number) if solver.refines_classes]
+    yield from _solve(Lead(problem), solvers, seen)
+    for lead in deciding_terms(problem) if number == len(ROUNDS) - 1 else ():
+        yield from _solve(lead, [CLASSES], seen)
+
+
 def _solvers_for(lead: Lead) -> list[Solver]:
     """Where a smooth fit leaves only noise, no formula that is smooth can do better."""
     solvers = [solver for solver in SOLVERS if solver.stacks or lead.every_solver]
+    if lead.only_smooth:
+        return [solver for solver in solvers if solver.smooth and not is_noisy(lead.problem)]
     if lead.every_solver or not is_noisy(lead.problem):
         return solvers
     # What is left are rules with steps, which a transform's own test or a few values point to.
@@ -108,7 +133,7 @@ def _leads(problem: SearchProblem) -> Iterator[Lead]:
 
 def _solve(lead: Lead, solvers: Sequence[Solver], seen: set[Formula]) -> Iterator[list[Finding]]:
     follow_ups = MAX_FOLLOW_UPS
-    for solver in solvers:
+    for solver in (s for s in solvers if s.choices or not lead.problem.distribution.is_choice):
         for found in solver.solve(lead.problem):
             solution = found if isinstance(found, Solution) else Solution(lead.problem, found)
             if (finding := _checked(solution, solver.name, seen)) is None:
@@ -151,6 +176,13 @@ def _is_far_off(solution: Solution) -> bool:
     problem, formula = solution.problem, solution.formula
     ordered = frozenset(n for n in formula.names if problem.table.columns[n].kind.is_ordered)
     agreement = compare(problem.rows, formula, Rounding(ordered, 1.0))
+    if problem.distribution.count <= FEW_VALUES:
+        # Almost anything gives the commonest of a few values, so only the others can tell.
+        uncommon = problem.y != commonest(problem.y)[0]
+        errors = np.abs(problem.rows.value(solution.expr) - problem.y)[uncommon]
+        gap = np.diff(np.unique(problem.y)).min(initial=np.inf)
+        if np.sum(errors > gap / 2) > (1 - CASE_SHARE) * len(errors):
+            return True
     return bool(agreement.missed.mean() > 1 - CASE_SHARE)
 
 

@@ -299,6 +299,12 @@ class SearchProblem:
         return self._rounding(self.target, self.rows, 0.5)
 
     @cached_property
+    def is_unrounded(self) -> bool:
+        """Whether the column has more digits than anyone measures, and so was surely computed."""
+        precision = self.column.precision
+        return precision.decimals is None or 10.0**-precision.decimals < DUST * precision.scale
+
+    @cached_property
     def doubt(self) -> Floats:
         """How far two rows' targets may be from a value that they share."""
         return self.half_unit if self.is_transformed else np.zeros(len(self.y))

@@ -26,6 +26,8 @@ from sketchfill.sketches.search.structure.orders import with_stated_order
 MAX_REHEARSALS = 6
 # A model is shown so many formulas that came close.
 NEAR_MISSES_SHOWN = 3
+# A rehearsal has at least so many rows, so that it reaches beyond those that were fitted.
+REHEARSED_ROWS = 2 * FITTED_ROWS
 
 
 @dataclass(eq=False)
@@ -143,7 +145,9 @@ class Search:
         """A rehearsal on open rows, so that few candidates ever meet the masked ones."""
         if (key := (formula, criteria)) not in self._rehearsed:
             problem = self.problem
-            index = np.union1d(problem.index, problem.pool[: 2 * FITTED_ROWS])
+            # Rare values count in their true share, as they will in the masked rows.
+            reach = np.flatnonzero(np.isin(problem.pool, problem.index))[-1] + 1
+            index = np.sort(problem.pool[: max(reach, REHEARSED_ROWS)])
             trial = execute(problem.table.sample, formula, criteria, index, problem.whole)
             self._rehearsed[key] = not evaluate(trial)
         return self._rehearsed[key]

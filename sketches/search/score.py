@@ -63,6 +63,8 @@ MAX_ENTRY_BITS, NUMBER_KEY_BITS = 8, 4
 SHAPE_BITS = 30
 # A relation that algebra cannot solve for the wanted column needs a root to be sought.
 ROOT_BITS = 30
+# The column then occurs in several terms, which can bend a curve this much more freely.
+ROOT_TUNING_WEIGHT = 5
 # Each input whose rounding has to be blamed for the errors is named.
 ROUNDED_INPUT_BITS = 5
 # A formula that only comes within a half of whole numbers is often near one that hits them.

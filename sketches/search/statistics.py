@@ -14,7 +14,7 @@ from sketchfill.engine.formula.tree import Expr, Ref, call, lift
 from sketchfill.engine.formula.typecheck import is_text
 from sketchfill.engine.rules.sample import Sample
 from sketchfill.sketches.catalogue import Shape, built_in
-from sketchfill.sketches.search.limits import FITTED_ROWS, MAJORITY
+from sketchfill.sketches.search.limits import FEW_VALUES, FITTED_ROWS, MAJORITY
 
 # A column with more distinct values, none of them a majority, tells one curve from another.
 VARIED_VALUES = 7
@@ -54,6 +54,11 @@ class Distribution:
     @property
     def varied(self) -> bool:
         return self.count > VARIED_VALUES and not self.flat
+
+    @property
+    def is_choice(self) -> bool:
+        """Whether it has one usual value and a few others, so that no curve runs through it."""
+        return self.count <= FEW_VALUES and self.flat
 
     @property
     def is_code(self) -> bool:

@@ -53,7 +53,10 @@ def is_constant(branch: Expr) -> bool:
 def is_branch(problem: SearchProblem, expr: Expr) -> bool:
     """Whether a near miss is one branch of a rule, and not merely a curve near the values."""
     short = formula_bits(expr) <= MAX_BRANCH_BITS
-    return short and problem.hits(expr).mean() >= CASE_SHARE and problem.peaked(expr)
+    hits = problem.hits(expr)
+    # What gives only a value or two is a constant, or a test, in disguise.
+    varied = len(np.unique(problem.y[hits])) >= MIN_ROWS
+    return short and hits.mean() >= CASE_SHARE and varied and problem.peaked(expr)
 
 
 def cover(problem: SearchProblem, known: Sequence[Expr], thorough: bool) -> list[Expr]:

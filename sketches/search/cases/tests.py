@@ -8,7 +8,7 @@ from itertools import combinations, islice
 import numpy as np
 import pandas as pd
 
-from sketchfill.engine.data.arrays import Floats, Ints
+from sketchfill.engine.data.arrays import Floats, Ints, Mask
 from sketchfill.engine.formula.functions import FUNCTIONS
 from sketchfill.engine.formula.tree import (
     EMPTY,
@@ -91,14 +91,20 @@ class Tests:
         self.flags = joined(
             FeatureMatrix.of(rows, [*filter(is_test, terms)]), *_comparisons(problem)
         )
+        self._sides = [(self.flags.values == side).astype(np.float32) for side in (1, 0)]
         self.prices = np.array([_price(table, x) for x in terms if not is_test(x)])
         most = min(MAX_LABEL_VALUES, rows.size / MIN_ROWS)
         labels = [x for x in problem.labels if table.count(x) <= most]
         self.labels = list(dict.fromkeys([*labels, *problem.categories]))[:MOST_COLUMNS]
+        self._best: dict[tuple[bytes, bytes], CaseTest] = {}
 
     def best(self, index: Ints, classes: Ints) -> CaseTest:
         """The split of these of the problem's rows, whose classes are numbered from 0."""
-        return max(self.splits(index, classes), key=lambda split: split.worth, default=CaseTest())
+        # Lists of rules ask about the same rows again and again, also with the classes swapped.
+        if (key := (index.tobytes(), pd.factorize(classes)[0].tobytes())) not in self._best:
+            splits = self.splits(index, classes)
+            self._best[key] = max(splits, key=lambda split: split.worth, default=CaseTest())
+        return self._best[key]
 
     def splits(self, index: Ints, classes: Ints) -> Iterator[CaseTest]:
         """The best few of each type."""
@@ -111,8 +117,9 @@ class Tests:
             yield from self._lists(label, index, marks)
 
     def _flag(self, index: Ints, marks: Ints) -> CaseTest:
-        values, counts = self.flags.values[:, index], marks.astype(float)
-        passing, failing = (((values == side) @ counts).astype(np.int64) for side in (1, 0))
+        counts = np.zeros((self.problem.rows.size, marks.shape[1]), dtype=np.float32)
+        counts[index] = marks
+        passing, failing = ((side @ counts).astype(np.int64) for side in self._sides)
         gains = _gain(passing, passing + failing)
         prices = READY_TEST_BITS + self.flags.cost / 2
         best = int(np.argmax(gains - prices))
@@ -235,9 +242,20 @@ def cut_gains(values: Floats, marks: Ints) -> tuple[Floats, Floats]:
     """The bits saved by cutting each measure after each row, and the measures in order."""
     order = np.argsort(values, axis=1)
     ordered = np.take_along_axis(values, order, axis=1)
-    below = np.cumsum(marks[order] * np.isfinite(ordered)[:, :, None], axis=1)
+    known = np.isfinite(ordered)
+
+    def saved(counted: Mask) -> Floats:
+        """One count's part in the entropy of all the rows, less that in each side's."""
+        below = np.cumsum(counted, axis=1)
+        total, below = below[:, -1:], below[:, :-1]
+        bits = _COUNT_TIMES_LOG.take
+        return np.asarray(bits(total) - bits(below) - bits(total - below))
+
+    gains = saved(known)
+    for members in marks.T > 0:
+        gains -= saved(members.take(order) & known)
     apart = np.diff(ordered, axis=1) > SAME_VALUE * np.abs(ordered[:, 1:])
-    return np.where(apart, _gain(below[:, :-1], below[:, -1:]), -np.inf), ordered
+    return np.where(apart, gains, -np.inf), ordered
 
 
 def _gain(inside: Ints, total: Ints) -> Floats:

@@ -1,7 +1,7 @@
 """What can be read out of text: numbers, clock times, dates, lengths, and tests for words."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator
 from itertools import permutations
 
@@ -11,7 +11,7 @@ import pandas as pd
 from sketchfill.engine.data.arrays import Floats
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator
-from sketchfill.engine.formula.tree import Expr, call
+from sketchfill.engine.formula.tree import Expr, Ref, call
 from sketchfill.sketches.search.features.inputs import columns_of, glance
 from sketchfill.sketches.search.features.time_formats import times_in
 
@@ -21,6 +21,10 @@ READ_SHARE = 0.8
 MAX_NUMBERS = 3
 # A shift has a start, an end and perhaps a break.
 MAX_CLOCKS = 4
+# Ledgers write a negative amount as (12.50), 12.50-, -$12.50 or with a side's initials.
+NEGATIVE_MARKS = ("(", "-", "CR", "DR")
+# A list's items are parted by one of its commonest few signs.
+MAX_SEPARATORS = 3
 # With no more values, a column is a category: its length or its words only name those values.
 FEW_VALUES = 4
 # A target with more values is split at its median, to see which words go with it.
@@ -47,12 +51,30 @@ def text_features(rows: Evaluator, target: str, inputs: Collection[str]) -> Iter
     if len(np.unique(y)) > MAX_CLASSES and rows.frame.columns[target].kind.is_ordered:
         y = (y > np.median(y)).astype(float)
     for text in texts:
-        yield from numbers_in(rows, text)
+        yield from (numbers := numbers_in(rows, text))
+        if numbers and (rows.value(Ref(target)) < 0).any():
+            yield from _signed(rows, text, numbers[0])
         if pd.Series(rows.value(text)).nunique() > FEW_VALUES:
-            yield from (call("length", text), call("occurrences", text, " "))
+            yield call("length", text)
+            yield from (call("occurrences", text, mark) for mark in _separators(rows, text))
             yield from word_tests(rows, text, y)
             for time in times_in(rows, text):
                 yield from (call(part, time) for part in ("year", "month", "day"))
+
+
+def _signed(rows: Evaluator, text: Expr, number: Expr) -> Iterator[Expr]:
+    """The number made negative where the text has an accountant's mark for that."""
+    for test in (call("contains", text, mark) for mark in NEGATIVE_MARKS):
+        if {0, 1} <= {*rows.value(test)}:
+            yield call("where", test, -call("abs", number), number)
+
+
+def _separators(rows: Evaluator, text: Expr) -> list[str]:
+    """The commonest signs whose number varies from cell to cell, as between a list's items."""
+    cells = [cell for cell in rows.literals(text).tolist() if cell]
+    signs = Counter(re.findall(r"[\W_]", "".join(cells)))
+    common = (sign for sign, _ in signs.most_common(MAX_SEPARATORS))
+    return [sign for sign in common if len({cell.count(sign) for cell in cells}) > 1]
 
 
 def _is_read(rows: Evaluator, text: Expr, reading: Expr) -> bool:

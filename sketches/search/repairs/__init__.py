@@ -8,6 +8,7 @@ from sketchfill.engine.formula.tree import Expr, Number, Over, calls, size, subs
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, compare
 from sketchfill.sketches.search.limits import NEAR_MISS_SHARE, NEARLY_ALL
 from sketchfill.sketches.search.problem import SearchProblem
+from sketchfill.sketches.search.repairs.cleanings import forgotten_cleanings
 from sketchfill.sketches.search.repairs.terms import (
     forgotten_columns,
     forgotten_factors,
@@ -27,6 +28,7 @@ REPAIRS: tuple[Repair, ...] = (
     zero_divisors,
     regrouped,
     wrapped,
+    forgotten_cleanings,
     forgotten_factors,
     forgotten_columns,
     rare_bounds,
@@ -85,13 +87,10 @@ def _better(
 
 
 def _unguarded(problem: SearchProblem, rows: Evaluator, expr: Expr, agreement: Agreement) -> Expr:
-    """Without each `max(x, 1)` that no row needs."""
-    for guard in calls(expr, "max"):
-        if guard.args[1:] == (Number(1),):
+    """Without each `max(x, 1)` and `abs(x)` that no row needs."""
+    for guard in calls(expr, "max", "abs"):
+        if guard.args[1:] == (Number(1),) or guard.function == "abs":
             bare = substitute(expr, guard, guard.args[0])
-            if (
-                compare(rows, problem.formula(bare), agreement.rounding).hit.sum()
-                >= agreement.hit.sum()
-            ):
-                expr = bare
+            hits = compare(rows, problem.formula(bare), agreement.rounding).hit.sum()
+            expr = bare if hits >= agreement.hit.sum() else expr
     return expr

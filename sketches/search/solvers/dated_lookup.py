@@ -1,12 +1,12 @@
 """A lookup whose entries change on dates, such as a price list that is revised now and then."""
 
 from collections.abc import Collection, Iterator, Sequence
-from itertools import combinations, product
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
-from sketchfill.engine.data.arrays import Floats, Ints
+from sketchfill.engine.data.arrays import Floats, Ints, commonest
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.encoding import DAY
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding
@@ -17,7 +17,10 @@ from sketchfill.engine.formula.tree import Expr, Formula, Ref, Value, call
 from sketchfill.engine.rules.lookups import fit_lookups
 from sketchfill.sketches.search.features.inputs import columns_of, glance, has_clock, keys_of
 
+# Each choice of a time and of one or two keys costs a sort of up to so many rows.
 MAX_ROWS, MAX_TIMES, MAX_KEYS, MAX_PAIRED_KEYS = 100_000, 3, 8, 4
+# In a long table, each choice is first tried on so many.
+SCREENED_ROWS = 1500
 # An entry lasts for so many rows on average. A value that changes more often is a series.
 MIN_ROWS_PER_ENTRY = 6
 # Rows that agree with neither neighbour are wrong cells, and may be this share of all.
@@ -43,9 +46,18 @@ def dated_lookup(rows: Evaluator, target: str, inputs: Collection[str]) -> Itera
     rows = glance(rows, target, MAX_ROWS)
     if not 1 < len(pd.unique(rows.value(Ref(target)))) <= rows.size * (MAX_STRAY_SHARE + 1 / 4):
         return
+    # With so few other values, no dates could gain enough over one value for all.
+    if commonest(rows.value(Ref(target)))[1] >= (1 - MIN_GAIN) * rows.size:
+        return
     keys = keys_of(rows, inputs)[:MAX_KEYS]
     choices = [(), *((key,) for key in keys), *combinations(keys[:MAX_PAIRED_KEYS], 2)]
-    found = [_Runs(rows, Ref(target), by, time) for by, time in product(choices, times)]
+    found = [
+        _Runs(rows, Ref(target), by, time)
+        for time in times
+        for by in _steady(rows, Ref(target), choices, time)
+    ]
+    if not found:
+        return
     # Of two times that serve alike, a list is more likely to go by the plain date.
     runs = min(found, key=lambda each: (each.cost, has_clock(rows, each.time)))
     if runs.are_dated:
@@ -53,6 +65,18 @@ def dated_lookup(rows: Evaluator, target: str, inputs: Collection[str]) -> Itera
         # Rows of one key and time that disagree make runs too, which no date can part.
         hit = rows.value(lookup := runs.lookup()) == rows.value(Ref(target))
         yield from [lookup] * bool(hit.mean() >= 1 - 2 * MAX_STRAY_SHARE)
+
+
+def _steady(
+    rows: Evaluator, target: Ref, choices: Sequence[tuple[Expr, ...]], time: Expr
+) -> Sequence[tuple[Expr, ...]]:
+    """The keys whose values last a while in a long table's first rows, which are quick to sort."""
+    if rows.size <= 2 * SCREENED_ROWS:
+        return choices
+    first = rows.at(rows.places[np.argsort(rows.value(time), kind="stable")[:SCREENED_ROWS]])
+    uncommon = first.size - commonest(first.value(target))[1]
+    most = min(2 * MAX_STRAY_SHARE * first.size, max(uncommon / 2, MIN_GAIN * first.size))
+    return [by for by in choices if _Runs(first, target, by, time).strays <= most]
 
 
 class _Runs:

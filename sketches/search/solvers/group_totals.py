@@ -7,7 +7,8 @@ import numpy as np
 
 from sketchfill.engine.caching import cached
 from sketchfill.engine.data.arrays import commonest
-from sketchfill.engine.formula.tree import Expr, Number, Over, call, walk, windows
+from sketchfill.engine.formula.tree import Expr, Number, Over, call, names, walk, windows
+from sketchfill.engine.rules.sample import MAX_CATEGORIES
 from sketchfill.sketches.search.limits import (
     CASE_SHARE,
     FEW_COLUMNS,
@@ -20,7 +21,8 @@ from sketchfill.sketches.search.limits import (
 from sketchfill.sketches.search.matrix import FeatureMatrix, crossed, joined
 from sketchfill.sketches.search.problem import SearchProblem, Solution
 from sketchfill.sketches.search.regression.sparse import choose, closest_match, expressions
-from sketchfill.sketches.search.structure.groups import group_constants
+from sketchfill.sketches.search.statistics import TableStatistics
+from sketchfill.sketches.search.structure.groups import Keys, group_constants
 from sketchfill.sketches.search.terms.columns import plain_terms, related
 
 STATISTICS = ("group_sum", "group_mean", "group_max", "group_min")
@@ -33,7 +35,10 @@ NEUTRAL_VALUES = (0, 1, 100)
 def group_totals(problem: SearchProblem) -> Iterator[Expr | Solution]:
     if not problem.is_ordered:
         return
-    found = [constant for constant in group_constants(problem) if constant.discrete]
+    found = group_constants(problem)
+    if problem.distribution.is_choice:
+        # A few values that go with a few groups are a lookup. A total shows only in many groups.
+        found = [c for c in found[:1] if max(map(problem.table.count, c.keys)) > MAX_CATEGORIES]
     for by in list(dict.fromkeys(constant.keys for constant in found))[:FEW_TERMS]:
         # A row that is alone in its group is its own total, and so tells nothing.
         shared = problem.rows.value(call("group_count", over=Over(by))) > 1
@@ -93,6 +98,12 @@ def _references(problem: SearchProblem) -> list[Expr]:
     return tests
 
 
+@cached
+def _constant_within(table: TableStatistics, name: str) -> list[Keys]:
+    """The groups that have one value of the column. Every smaller column asks for these."""
+    return [each.keys for each in group_constants(SearchProblem.of(table, name), plain=True)]
+
+
 def _as_part(problem: SearchProblem) -> Iterator[Solution]:
     """The column may be what another one totals."""
     table, own = problem.table, problem.target
@@ -106,7 +117,9 @@ def _as_part(problem: SearchProblem) -> Iterator[Solution]:
             continue
         other = problem.about(total.name)
         keys = [
-            c.keys for c in group_constants(other, plain=True) if c.discrete and own not in c.keys
+            by
+            for by in _constant_within(table, total.name)
+            if all(names(key) <= problem.inputs for key in by)
         ]
         for by in keys[:FEW_COLUMNS]:
             expr = call("group_sum", own, over=Over(by))

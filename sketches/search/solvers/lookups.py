@@ -10,11 +10,11 @@ from sketchfill.engine.rules.sample import MAX_CATEGORIES
 from sketchfill.sketches.search.limits import FEW_COLUMNS, FEW_TERMS, MIN_ROWS_TO_FIT
 from sketchfill.sketches.search.problem import SOLUTION, SearchProblem, Solution
 from sketchfill.sketches.search.regression.sparse import bounded
-from sketchfill.sketches.search.structure.groups import GroupConstant, group_constants
+from sketchfill.sketches.search.structure.groups import GroupConstant, are_discrete, group_constants
 
 
 def lookups(problem: SearchProblem) -> Iterator[Expr | Solution]:
-    yield from _tables(problem, [c for c in group_constants(problem) if c.discrete])
+    yield from _tables(problem, group_constants(problem))
     if problem.table.is_text(problem.target) and problem.distribution.repeats:
         yield from _as_key(problem)
 
@@ -30,10 +30,14 @@ def _as_key(problem: SearchProblem) -> Iterator[Solution]:
 
 def lookups_by_amount(problem: SearchProblem) -> Iterator[Expr]:
     """Any function of an amount that repeats is such a table too, so these are tried last."""
-    most = len(problem.pool) / MIN_ROWS_TO_FIT
+    table, most = problem.table, len(problem.pool) / MIN_ROWS_TO_FIT
+    counts = [table.count(key) for key in problem.keys if not table.is_discrete(key)]
+    if not counts or min(counts) > most:
+        return iter(())
     # With a rate for each amount, such a table could follow any curve.
-    found = (c for c in group_constants(problem) if not c.discrete and _is_plain(problem, c))
-    return _tables(problem, [c for c in found if max(map(problem.table.count, c.keys)) <= most])
+    constants = group_constants(problem, plain=min(counts) > MAX_CATEGORIES, amounts=True)
+    found = (c for c in constants if not are_discrete(table, c.keys) and _is_plain(problem, c))
+    return _tables(problem, [c for c in found if max(map(table.count, c.keys)) <= most])
 
 
 def _is_plain(problem: SearchProblem, constant: GroupConstant) -> bool:

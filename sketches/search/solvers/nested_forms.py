@@ -18,6 +18,7 @@ from sketchfill.sketches.search.limits import (
     FEW_COLUMNS,
     FEW_TERMS,
     FLAG_VALUES,
+    MANY_TERMS,
     PATIENCE,
     SOME_TERMS,
 )
@@ -40,6 +41,8 @@ from sketchfill.sketches.search.terms.columns import (
 NESTED_PROBE_ROWS = 64
 # In a table with no more numbers than this, the forms are not kept to those that a smooth fit uses.
 NARROW_TABLE = 9
+# A sum for an unrounded column may hold so many terms on its way to the true few.
+MAX_TRIED_TERMS = 24
 # The typical size of a product inside a form is below this, and above one over its square.
 MAX_INNER_SIZE = 40
 # A wave inside a form has a product of up to three columns in front, and a halved or doubled angle
@@ -75,6 +78,8 @@ FORMS: tuple[Form, ...] = (
     EXPONENTIAL,
     (np.expm1, lambda u: call("exp", u) - 1),
     (lambda u: 1 + np.exp(u), lambda u: 1 + call("exp", u)),
+    (lambda u: np.exp(u) + np.exp(-u), lambda u: call("exp", u) + call("exp", -u)),
+    (np.tanh, lambda u: 1 - 2 / (call("exp", 2 * u) + 1)),
     (np.log, lambda u: call("log", u)),
     *WAVES,
 )
@@ -85,7 +90,8 @@ def nested_forms(problem: SearchProblem) -> Iterator[Expr]:
     if not problem.is_amount or not problem.distribution.varied:
         return
     # Few rows lie close together in many columns, but an unrounded column was surely computed.
-    if is_noisy(problem) and not (narrow and problem.column.precision.decimals is None):
+    unrounded = narrow and problem.is_unrounded
+    if is_noisy(problem) and not unrounded:
         return
     fitted = inputs_of(problem, [*power_fit(problem).terms, *closest_fit(problem).terms])
     likely = [
@@ -124,8 +130,25 @@ def nested_forms(problem: SearchProblem) -> Iterator[Expr]:
         crossed("multiply", plain, waves),
         crossed("multiply", products, plain_waves),
     ]
-    if (fit := choose(problem, joined(*terms), SOME_TERMS, PATIENCE, rows=rows)).rounded:
+    # Look-alikes get in first, and drop out again only once all the true terms are there.
+    matrix, most = joined(*terms), MAX_TRIED_TERMS if unrounded else SOME_TERMS
+    fit = choose(problem, matrix, most, most if unrounded else PATIENCE, rows=rows)
+    if unrounded and not fit.rounded:
+        # A wave may have a longer product in front, or a product inside.
+        pairs = _waves(joined(paired("multiply", plain), paired("divide", plain, ordered=True)))
+        every = joined(plain_waves, pairs, _applied(SQUARE, joined(_waves(plain), pairs)))
+        longer = [
+            crossed("multiply", _smallest(monomials, MAX_ANGLE_COST), every),
+            crossed("multiply", _all_to_the_first(monomials, len(columns)), _waves(plain)),
+        ]
+        fit = choose(problem, joined(monomials, *longer), MANY_TERMS, PATIENCE, rows=rows)
+    if fit.rounded and len(fit.terms) <= SOME_TERMS:
         yield from expressions(problem, fit)
+
+
+def _all_to_the_first(monomials: FeatureMatrix, columns: int) -> FeatureMatrix:
+    """The products in which no column is squared or cubed."""
+    return monomials.take(np.flatnonzero(np.abs(_powers(columns)).max(axis=1) == 1))
 
 
 def _waves(angles: FeatureMatrix) -> FeatureMatrix:

@@ -17,7 +17,13 @@ from sketchfill.sketches.search.limits import (
 from sketchfill.sketches.search.matrix import FeatureMatrix
 from sketchfill.sketches.search.problem import SearchProblem
 from sketchfill.sketches.search.regression.sparse import choose, closest_match, expressions
-from sketchfill.sketches.search.structure.groups import MIN_PAIRS, AgreeingKeys, Keys, groupings
+from sketchfill.sketches.search.structure.groups import (
+    MIN_PAIRS,
+    AgreeingKeys,
+    Keys,
+    group_keys,
+    groupings,
+)
 from sketchfill.sketches.search.terms.columns import related
 
 # Standard scores have a mean within this of 0, and a deviation within twice this of 1.
@@ -31,10 +37,11 @@ def ranks(problem: SearchProblem) -> Iterator[Expr]:
     values, y = FeatureMatrix.of(problem.rows, sources).values, problem.y
 
     def steadiness(first: Ints, second: Ints) -> tuple[Floats, Floats]:
-        """How steadily the target rises, or falls, with each source."""
-        ways = np.sign(values[:, first] - values[:, second]) * np.sign(y[first] - y[second])
-        pairs = np.maximum(np.nansum(np.abs(ways), axis=1), 2 * MIN_PAIRS)
-        return (steady := np.abs(np.nansum(ways, axis=1)) / pairs), steady
+        """How steadily the target rises, or falls, wherever each source does."""
+        moves = np.sign(values[:, first] - values[:, second])
+        pairs = np.maximum(np.nansum(np.abs(moves), axis=1), 2 * MIN_PAIRS)
+        steady = np.abs(np.nansum(moves * np.sign(y[first] - y[second]), axis=1)) / pairs
+        return steady, steady
 
     anyhow = np.arange(min(GLANCE_ROWS, problem.rows.size - 1))
     overall = steadiness(anyhow, anyhow + 1)[0]
@@ -44,7 +51,7 @@ def ranks(problem: SearchProblem) -> Iterator[Expr]:
         if steady > NEARLY_ALL
     ]
     found = sorted(found, key=lambda each: -each.agreement)[:2]
-    within = groupings(problem, steadiness, discrete=True)
+    within = groupings(problem, group_keys(problem), steadiness)
     found += sorted(within, key=lambda each: -round(each.agreement, 2))[:FEW_TERMS]
     for each in found:
         source, over = sources[each.quantity], Over(each.keys)

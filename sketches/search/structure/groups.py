@@ -71,15 +71,13 @@ class GroupConstant:
     form: Expr
     other: Expr | None
     """The term of the form."""
-    discrete: bool
-    """Whether the keys are names, codes and dates, and not amounts."""
 
 
 def groupings(
-    problem: SearchProblem, score: PairScorer, discrete: bool = False
+    problem: SearchProblem, keys: Sequence[Expr], score: PairScorer
 ) -> list[AgreeingKeys]:
     """Try each key, then add keys to the most promising. The coarsest that agree come first."""
-    table, keys = problem.table, _keys(problem, discrete)
+    table = problem.table
     codes = {key: pd.factorize(problem.rows.value(key))[0] for key in keys}
     # An amount is a further key only if it takes a few values, as a discount does.
     further = {k: c for k, c in codes.items() if table.is_discrete(k) or c.max() <= FEW_VALUES}
@@ -99,7 +97,7 @@ def groupings(
                 # Of two keys that are as good, the coarser leaves more for the next to do.
                 worth = nearness.max(initial=0) * (1 - groups / len(group)) ** 2
                 promising.append((worth, chosen, group))
-        promising.sort(key=lambda p: -p[0] * (1 if _are_discrete(table, p[1]) else AMOUNT_WEIGHT))
+        promising.sort(key=lambda p: -p[0] * (1 if are_discrete(table, p[1]) else AMOUNT_WEIGHT))
         beam = [
             (by, group) for worth, by, group in promising[:BEAM] if worth > MIN_NEARNESS * depth**2
         ]
@@ -117,8 +115,9 @@ def _preference(found: Sequence[AgreeingKeys], one: AgreeingKeys) -> tuple[bool,
     return one.agreement < enough, one.groups, len(one.keys), -one.agreement
 
 
-def _keys(problem: SearchProblem, discrete: bool) -> list[Expr]:
-    usable = [key for key in problem.keys if problem.table.is_discrete(key) or not discrete]
+def group_keys(problem: SearchProblem, amounts: bool = False) -> list[Expr]:
+    """The names, codes and dates that repeat and, if asked, the amounts that do."""
+    usable = [key for key in problem.keys if amounts or problem.table.is_discrete(key)]
     closest = [x for x in related(problem, FEW_TERMS) if x in usable]
     return list(dict.fromkeys([*usable[:MANY_COLUMNS], *closest, *periods(problem, "weekday")]))
 
@@ -129,7 +128,7 @@ def periods(problem: SearchProblem, *others: str) -> list[Expr]:
     return [call(part, time) for time in times for part in ("year", "month", *others)]
 
 
-def _are_discrete(table: TableStatistics, keys: Keys) -> bool:
+def are_discrete(table: TableStatistics, keys: Keys) -> bool:
     return all(map(table.is_discrete, keys))
 
 
@@ -154,14 +153,20 @@ def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
 
 
 @cached
-def group_constants(problem: SearchProblem, plain: bool = False) -> list[GroupConstant]:
+def group_constants(
+    problem: SearchProblem, plain: bool = False, amounts: bool = False
+) -> list[GroupConstant]:
     """The groups in which the target is constant or, unless `plain`, its ratio or gap to a term."""
+    if not (keys := group_keys(problem, amounts)):
+        return []
     quantities, forms, others = zip(
         *islice(_quantities(problem), 1 if plain else None), strict=True
     )
     rows, rounding = problem.rows, Rounding(frozenset({problem.name}))
     values = np.where(problem.at_bound(rows), np.nan, FeatureMatrix.of(rows, quantities).values)
-    noise = np.array([rows.error(quantity, rounding) for quantity in quantities])
+    # Each quantity is linear in the target, so one nudge shows what its rounding does to all.
+    nudged = rows.given({problem.target: problem.y + rows.error(problem.target, rounding)})
+    noise = np.nan_to_num(np.abs(FeatureMatrix.of(nudged, quantities).values - values))
     noise = NOISE_MARGIN * noise + DUST * np.abs(values)
     noise[0] = problem.doubt
     uncommon = problem.y != commonest(problem.y)[0]
@@ -191,7 +196,7 @@ def group_constants(problem: SearchProblem, plain: bool = False) -> list[GroupCo
         nearness = share(gaps <= np.maximum(slack, small), pairs) - near_anyhow
         return share(gaps <= slack, pairs) * enough, nearness * enough
 
-    found = groupings(problem, score)
+    found = groupings(problem, keys, score)
     steady = {each.keys for each in found if each.quantity == 0}
 
     def is_new(each: AgreeingKeys) -> bool:
@@ -201,10 +206,7 @@ def group_constants(problem: SearchProblem, plain: bool = False) -> list[GroupCo
         return other is None or not (each.keys in steady or names(other) <= keyed)
 
     return [
-        GroupConstant(
-            g.keys, forms[g.quantity], others[g.quantity], _are_discrete(problem.table, g.keys)
-        )
-        for g in filter(is_new, found)
+        GroupConstant(g.keys, forms[g.quantity], others[g.quantity]) for g in filter(is_new, found)
     ]
 
 

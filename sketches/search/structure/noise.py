@@ -5,10 +5,9 @@ error is its own, and the costly solvers and transforms have nothing to find.
 """
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from sketchfill.engine.caching import cached
-from sketchfill.engine.data.arrays import Floats
+from sketchfill.engine.data.arrays import Floats, Ints
 from sketchfill.sketches.search.limits import (
     FEW_COLUMNS,
     MANY_COLUMNS,
@@ -30,6 +29,8 @@ from sketchfill.sketches.search.terms.columns import inputs_of, related
 ALIKE_ALONG_ONE, ALIKE_BY_ALL = 0.3, 0.5
 # A fit with a smaller residual is closer than measured data comes.
 TIGHT = 0.015
+# So many rows are compared with their nearest, which measures a correlation to within 0.05.
+COMPARED_ROWS = 400
 
 
 @cached
@@ -56,11 +57,18 @@ def is_noisy(problem: SearchProblem) -> bool:
     columns = inputs_of(problem, [*closest.terms, *fit.terms])
     for count in {min(len(columns), most) for most in (2, TOP_COLUMNS, FEW_COLUMNS - 1)} - {0, 1}:
         points = np.column_stack([_ranks(rows.value(x)[known]) for x in columns[:count]])
-        nearest = KDTree(points).query(points, k=2)[1]
-        other = np.where(nearest[:, 0] == np.arange(len(y)), nearest[:, 1], nearest[:, 0])
-        if np.mean(errors * errors[other]) > ALIKE_BY_ALL:
+        if np.mean(errors[:COMPARED_ROWS] * errors[_nearest(points)]) > ALIKE_BY_ALL:
             return False
     return True
+
+
+def _nearest(points: Floats) -> Ints:
+    """For each of the first points, the nearest other one."""
+    points = points.astype(np.float32)
+    distances = points[:COMPARED_ROWS] @ (-2 * points.T)
+    distances += (points * points).sum(axis=1)
+    np.fill_diagonal(distances, np.inf)
+    return np.asarray(distances.argmin(axis=1))
 
 
 def _ranks(values: Floats) -> Floats:

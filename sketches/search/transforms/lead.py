@@ -17,5 +17,7 @@ class Lead:
     """The problem of which it has only some rows. Its solution is one case of that one's."""
     every_solver: bool = False
     """Whether the solvers that do not stack are worth running on it too."""
+    only_smooth: bool = False
+    """Whether only a formula without cases or lookups would be of use."""
     final: bool = False
     """Whether it is not worth transforming further."""

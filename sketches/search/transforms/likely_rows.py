@@ -6,7 +6,13 @@ import numpy as np
 
 from sketchfill.engine.data.arrays import Mask
 from sketchfill.engine.formula.tree import call
-from sketchfill.sketches.search.limits import CLOSE, MANY_COLUMNS, MIN_ROWS_TO_FIT, ROUGH
+from sketchfill.sketches.search.limits import (
+    CLOSE,
+    FEW_VALUES,
+    MANY_COLUMNS,
+    MIN_ROWS_TO_FIT,
+    ROUGH,
+)
 from sketchfill.sketches.search.problem import SearchProblem
 from sketchfill.sketches.search.regression.robust import (
     LeastSquares,
@@ -34,6 +40,9 @@ def likely_rows(problem: SearchProblem) -> Iterator[Lead]:
     Ranks decide that, since a wrong cell beside a huge input can drag any fit of the values.
     """
     if not problem.is_amount or problem.is_transformed or problem.terms or problem.parent:
+        return
+    if problem.distribution.count <= FEW_VALUES:
+        # The rows that a fit leaves far off would be the rarer classes.
         return
     rows, table = problem.rows, problem.table
     before = [call("lag", problem.target, over=over) for over in sequences(problem)[:2]]

@@ -9,6 +9,7 @@ from sketchfill.engine.formula.tree import calls
 from sketchfill.sketches.search.limits import (
     CASE_SHARE,
     FEW_TERMS,
+    FEW_VALUES,
     NEAR,
     ROUGH,
     SHORT_TABLE,
@@ -30,6 +31,9 @@ MIN_CASE_PART = 0.02
 def one_case(problem: SearchProblem) -> Iterator[Lead]:
     """The rows of one category, or on one side of a jump, where a plainer rule may hold."""
     if not problem.is_ordered or len(problem.pool) < 2 * SHORT_TABLE:
+        return
+    if problem.distribution.count <= FEW_VALUES:
+        # The tests that choose among a few values include those that would set a case apart.
         return
     fit = Fit() if is_noisy(problem) else closest_fit(problem)
     # A fit that only follows a curve takes in categories too, but with slight weights.

@@ -33,7 +33,9 @@ def other_columns(problem: SearchProblem) -> Iterator[Lead]:
         return
     table, fit = problem.table, closest_fit(problem)
     near_enough = fit.residual <= (CLOSE if is_noisy(problem) else NEAR)
-    own = inputs_of(problem, fit.terms) if near_enough else []
+    # Any fit comes near a column that is mostly one value.
+    varies = not problem.distribution.is_choice
+    own = inputs_of(problem, fit.terms) if near_enough and varies else []
     subjects = dict.fromkeys(sorted(own, key=table.count, reverse=True), own)
     varied = [x for x in problem.usable(problem.numbers) if table.of(x).varied]
     # A small part of a large total resembles nothing, but the total's own fit takes it in.
@@ -48,6 +50,7 @@ def other_columns(problem: SearchProblem) -> Iterator[Lead]:
         yield Lead(
             problem.about(subject.name).within(inputs).afresh(),
             NEAR if fit.residual < CLOSE else ROUGH,
+            only_smooth=True,
             final=True,
         )
 

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from sketchfill.engine.data.arrays import commonest
 from sketchfill.engine.formula.tree import Over, call
 from sketchfill.sketches.search.limits import (
+    CASE_SHARE,
     CLOSE,
     FEW_COLUMNS,
     FEW_VALUES,
@@ -13,6 +16,7 @@ from sketchfill.sketches.search.limits import (
 )
 from sketchfill.sketches.search.matrix import FeatureMatrix
 from sketchfill.sketches.search.problem import SearchProblem
+from sketchfill.sketches.search.structure.noise import is_noisy
 from sketchfill.sketches.search.structure.sequences import sequences
 from sketchfill.sketches.search.terms.columns import related
 from sketchfill.sketches.search.transforms.lead import UNTESTED, Lead
@@ -33,5 +37,17 @@ def previous_rows(problem: SearchProblem) -> Iterator[Lead]:
     copies = bool(terms) and copied.mean(axis=1).max() > 1 - NEARLY_ALL
     # In a column with few values, a row often equals an earlier one by chance.
     copies = copies and not problem.distribution.repeats
-    if copies or (terms and (few or problem.distribution.whole)):
+    if copies or (terms and (few or _counts_on(problem, overs))):
         yield Lead(problem.with_terms(terms), CLOSE if copies else UNTESTED, final=True)
+
+
+def _counts_on(problem: SearchProblem, overs: list[Over]) -> bool:
+    """Whether a whole number is no noise, or often takes the same step from the row before."""
+    if not problem.distribution.whole:
+        return False
+    for over in overs:
+        steps = problem.y - problem.rows.value(call("lag", problem.target, over=over))
+        moves = steps[np.abs(steps) > 0]
+        if commonest(moves)[1] > CASE_SHARE * len(moves):
+            return True
+    return not is_noisy(problem)

@@ -65,6 +65,12 @@ BUSINESS = {
         "line total": lambda t: t.qty * t.price * (1 - t.discount) + t.fee,
         "root of squares": lambda t: np.hypot(t.price, t.hours),
     },
+    "points": {
+        "limits": lambda t: 2 * (t.qty > 25) + 3 * (t.price < 15) + (t.hours >= 45),
+        "limits and labels": lambda t: (
+            10 + 5 * (t.tier == "gold") + 10 * (t.usage > 300) + 20 * (t.usage > 600) - (t.fee < 5)
+        ),
+    },
     "ratios": {
         "sums": lambda t: 100 * (t.qty + 0.5 * t.hours) / (t.usage + 3 * t.noise),
         "saturation": lambda t: 900 * t.hours / (t.hours + 35),

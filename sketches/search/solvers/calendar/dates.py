@@ -1,6 +1,7 @@
 """The ways in which one date follows from another."""
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -12,12 +13,14 @@ from sketchfill.engine.formula.functions.calendars import PERIOD_MONTHS, start_o
 from sketchfill.engine.formula.functions.times import month, month_number, weekday, year
 from sketchfill.engine.formula.tree import Expr, Number, call
 from sketchfill.sketches.search.features.inputs import columns_of, has_clock
-from sketchfill.sketches.search.solvers.calendar.counts import FITTING_SHARE, Counts, usual
+from sketchfill.sketches.search.solvers.calendar.counts import FACTORS, FITTING_SHARE, Counts, usual
 
 MONTH, WEEK, SATURDAY = 30.44 * DAY, 7 * DAY, 5
 PERIODS = ("week", *PERIOD_MONTHS)
 # Terms run to so many days before the period is taken, as in "60 days, end of month".
 MAX_DELAY = 185
+# The days that are added after whole months come to no more than so many months, as 90 days do.
+MAX_ADDED_MONTHS = 3
 # Dates avoid weekends if no more than this share fall on one.
 MAX_WEEKEND_SHARE = 0.05
 ZERO = Number(0.0)
@@ -27,6 +30,17 @@ def shifted(expr: Expr, seconds: float) -> Expr:
     if not seconds:
         return expr
     return expr - duration(-seconds) if seconds < 0 else expr + duration(seconds)
+
+
+def _plus_days(counts: Counts, y: Floats, base: Expr, time: Expr) -> Iterator[Expr]:
+    """The base, and so many days more: a constant, a column, a cut-off or a category's terms."""
+    gaps = y - counts.rows.value(base)
+    rest = usual(gaps % DAY)
+    for days in counts.giving(gaps // DAY, time) if rest is not None else ():
+        if isinstance(days, Number):
+            yield shifted(base, days.value * DAY + (rest or 0))
+        else:
+            yield shifted(base + call("days", days), rest or 0)
 
 
 def _with_offset(counts: Counts, y: Floats, expr: Expr) -> Iterator[Expr]:
@@ -43,20 +57,32 @@ def days_later(counts: Counts, y: Floats, time: Expr) -> Iterator[Expr]:
     bases = [*_day_of(counts, time), call("start_of", time, "hour")]
     bases += [call(edge, time, period) for period in PERIODS for edge in ("end_of", "start_of")]
     for base in (*bases, call("end_of", time, "month", 1)):
-        gaps = y - counts.rows.value(base)
-        rest = usual(gaps % DAY)
-        for days in counts.giving(gaps // DAY, time) if rest is not None else ():
-            if isinstance(days, Number):
-                yield shifted(base, days.value * DAY + (rest or 0))
-            else:
-                yield shifted(base + call("days", days), rest or 0)
+        yield from _plus_days(counts, y, base, time)
 
 
 def months_later(counts: Counts, y: Floats, time: Expr) -> Iterator[Expr]:
     for base in _day_of(counts, time):
-        for months in counts.giving(np.rint((y - counts.rows.value(base)) / MONTH)):
-            if months != ZERO:
-                yield from _with_offset(counts, y, call("add_months", base, months))
+        for months in _month_counts(counts, (y - counts.rows.value(base)) / MONTH):
+            yield from _plus_days(counts, y, call("add_months", base, months), time)
+
+
+def _month_counts(counts: Counts, gaps: Floats) -> list[Expr]:
+    """The months that may be in these gaps. Days added afterwards look like further months."""
+    found = [*counts.giving(np.rint(gaps))]
+    if not np.isnan(gaps).all():
+        spread = _spread(gaps)
+        for x, factor in product(counts.numbers, FACTORS):
+            if _spread(gaps - factor * counts.rows.value(x)) < spread / 2:
+                found.append(-x if factor == -1 else factor * x)
+        least = round(np.nanquantile(gaps, 1 - FITTING_SHARE))
+        found += map(Number, np.arange(least + 1.0, least - MAX_ADDED_MONTHS - 1, -1).tolist())
+    return [months for months in dict.fromkeys(found) if months != ZERO]
+
+
+def _spread(values: Floats) -> float:
+    """The interquartile range."""
+    known = np.sort(values[~np.isnan(values)])
+    return float(known[3 * len(known) // 4] - known[len(known) // 4]) if len(known) else np.inf
 
 
 def working_days_later(counts: Counts, y: Floats, time: Expr) -> Iterator[Expr]:
