@@ -12,9 +12,11 @@ from sketchfill.engine.formula.solve_labels import label_solutions
 from sketchfill.engine.formula.table import tables_in
 from sketchfill.engine.formula.tree import Expr, Formula, Ref, call, calls, names, windows
 from sketchfill.engine.rules.agreement import Agreement
+from sketchfill.engine.rules.thresholds import thresholds
 from sketchfill.engine.rules.undefined import undefined
-from sketchfill.sketches.search.limits import FITTED_ROWS
+from sketchfill.sketches.search.limits import FEW_VALUES, FITTED_ROWS, MAJORITY
 from sketchfill.sketches.search.problem import SearchProblem, Solution
+from sketchfill.sketches.search.regression.robust import quantile
 from sketchfill.sketches.search.score import (
     ROOT_BITS,
     ROOT_TUNING_WEIGHT,
@@ -29,6 +31,8 @@ FULL_WINDOW_SHARE = 0.75
 # Values that a formula never gives are no typing errors once they make up this share of a column's
 # less common cells, and so many.
 MAX_UNGIVEN_SHARE, MIN_UNGIVEN_ROWS = 0.05, 10
+# This share of the rows, the nearest, count as lying beside a limit.
+BESIDE_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +43,8 @@ class Candidate:
     share: float
     """Of the rows that it computes, those that it matches."""
     score: Score
+    blurred: bool
+    """Whether it errs just beside its limits, as a test of nearly the right quantity does."""
 
 
 def scored(
@@ -67,7 +73,7 @@ def scored(
         found = replace(
             found, formula=found.formula + ROOT_BITS, constants=found.constants * ROOT_TUNING_WEIGHT
         )
-    return Candidate(formula, origin, agreement.share, found)
+    return Candidate(formula, origin, agreement.share, found, _is_blurred(solution, agreement))
 
 
 def _is_habit(problem: SearchProblem, agreement: Agreement) -> bool:
@@ -81,6 +87,17 @@ def _is_habit(problem: SearchProblem, agreement: Agreement) -> bool:
     never = np.sum(~np.isin(expected, agreement.expected[agreement.hit]))
     uncommon = len(expected) - commonest(expected)[1]
     return bool(never >= max(MIN_UNGIVEN_ROWS, MAX_UNGIVEN_SHARE * uncommon))
+
+
+def _is_blurred(solution: Solution, agreement: Agreement) -> bool:
+    problem, missed = solution.problem, agreement.missed
+    if problem.distribution.count > FEW_VALUES or not missed.any():
+        return False
+    beside = np.zeros(len(missed), dtype=bool)
+    for test in thresholds(solution.formula):
+        distance = np.abs(problem.rows.value(test.args[0] - test.args[1]))
+        beside |= distance <= quantile(distance, BESIDE_SHARE)
+    return bool(beside[missed].mean() > MAJORITY > beside.mean())
 
 
 def _explains(holes: Evaluator, formula: Formula, name: str) -> bool:

@@ -86,7 +86,7 @@ class Search:
         for findings in chain([[]], self._findings(number)):
             self._candidates += filter(None, (self._scored(each, wanted) for each in findings))
             self._candidates.sort(key=lambda candidate: candidate.score.bits)
-            untried = (c for c in self._candidates if c.formula not in tried)
+            untried = (c for c in self._candidates if c.formula not in tried and not c.blurred)
             short = (c for c in untried if c.score.is_below(limit.bits, limit.noise_share))
             if best := self._first_to_pass(short, criteria):
                 return self._exact_instead(best, tried)

@@ -16,6 +16,7 @@ from sketchfill.sketches.search.solvers.dated_lookup import dated_lookup
 from sketchfill.sketches.search.solvers.derived_terms import derived_terms
 from sketchfill.sketches.search.solvers.formulas_by_category import formulas_by_category
 from sketchfill.sketches.search.solvers.group_totals import group_totals
+from sketchfill.sketches.search.solvers.keyed_products import keyed_products
 from sketchfill.sketches.search.solvers.known_shapes import known_series, known_shapes
 from sketchfill.sketches.search.solvers.lags import lags
 from sketchfill.sketches.search.solvers.lookups import lookups, lookups_by_amount
@@ -76,6 +77,7 @@ SOLVERS = (
     Solver(rolling_windows, 2),
     Solver(known_series, 2, choices=False),
     Solver(polynomials, 3, stacks=True, smooth=True, choices=False),
+    Solver(keyed_products, 3, stacks=True),
     Solver(formulas_by_category, 3, stacks=True),
     Solver(cases, 3, stacks=True),
     Solver(nested_forms, 3, stacks=True, smooth=True),

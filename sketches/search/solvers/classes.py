@@ -5,21 +5,14 @@ from collections.abc import Iterator
 from sketchfill.engine.caching import cached
 from sketchfill.engine.data.arrays import commonest
 from sketchfill.engine.formula.tree import Expr
-from sketchfill.sketches.search.cases.cover import constant_branches
-from sketchfill.sketches.search.cases.tree import decide
+from sketchfill.sketches.search.cases.around import class_rule
 from sketchfill.sketches.search.limits import NEARLY_ALL, SHORT_TABLE
 from sketchfill.sketches.search.problem import SearchProblem
 
 
 def classes(problem: SearchProblem) -> Iterator[Expr]:
-    if rule := _class_rule(problem):
+    if rule := class_rule(problem):
         yield rule
-
-
-@cached
-def _class_rule(problem: SearchProblem) -> Expr | None:
-    branches = constant_branches(problem)
-    return decide(problem, branches) if len(branches) > 1 else None
 
 
 @cached
@@ -31,5 +24,5 @@ def is_nearly_decided(problem: SearchProblem) -> bool:
     uncommon = problem.y != commonest(problem.y)[0]
     if not problem.distribution.is_choice or uncommon.sum() < SHORT_TABLE:
         return False
-    rule = _class_rule(problem)
+    rule = class_rule(problem)
     return rule is not None and bool(problem.hits(rule)[uncommon].mean() >= NEARLY_ALL)

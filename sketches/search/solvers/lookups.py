@@ -14,7 +14,7 @@ from sketchfill.sketches.search.structure.groups import GroupConstant, are_discr
 
 
 def lookups(problem: SearchProblem) -> Iterator[Expr | Solution]:
-    yield from _tables(problem, group_constants(problem))
+    yield from lookup_tables(problem, group_constants(problem))
     if problem.table.is_text(problem.target) and problem.distribution.repeats:
         yield from _as_key(problem)
 
@@ -25,7 +25,9 @@ def _as_key(problem: SearchProblem) -> Iterator[Solution]:
     fitting = (x for x in problem.keys if count(own) / 2 <= count(x) <= count(own))
     for column in problem.usable(fitting)[:FEW_COLUMNS]:
         other = problem.about(column.name).within({problem.name}).afresh()
-        yield from (Solution(other, expr) for expr in _tables(other, group_constants(other, True)))
+        yield from (
+            Solution(other, expr) for expr in lookup_tables(other, group_constants(other, True))
+        )
 
 
 def lookups_by_amount(problem: SearchProblem) -> Iterator[Expr]:
@@ -37,7 +39,7 @@ def lookups_by_amount(problem: SearchProblem) -> Iterator[Expr]:
     # With a rate for each amount, such a table could follow any curve.
     constants = group_constants(problem, plain=min(counts) > MAX_CATEGORIES, amounts=True)
     found = (c for c in constants if not are_discrete(table, c.keys) and _is_plain(problem, c))
-    return _tables(problem, [c for c in found if max(map(table.count, c.keys)) <= most])
+    return lookup_tables(problem, [c for c in found if max(map(table.count, c.keys)) <= most])
 
 
 def _is_plain(problem: SearchProblem, constant: GroupConstant) -> bool:
@@ -45,7 +47,7 @@ def _is_plain(problem: SearchProblem, constant: GroupConstant) -> bool:
     return constant.other is None or all(problem.table.count(x) <= MAX_CATEGORIES for x in amounts)
 
 
-def _tables(problem: SearchProblem, found: list[GroupConstant]) -> Iterator[Expr]:
+def lookup_tables(problem: SearchProblem, found: list[GroupConstant]) -> Iterator[Expr]:
     free = (
         problem.pool[~problem.at_bound(problem.whole.at(problem.pool))] if found else problem.pool
     )

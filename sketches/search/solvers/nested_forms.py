@@ -125,6 +125,7 @@ def nested_forms(problem: SearchProblem) -> Iterator[Expr]:
 
     products = joined(plain, paired("multiply", plain), mapped("sqrt", paired("multiply", plain)))
     terms = [
+        plain,
         monomials,
         waves,
         crossed("multiply", plain, waves),
@@ -132,7 +133,9 @@ def nested_forms(problem: SearchProblem) -> Iterator[Expr]:
     ]
     # Look-alikes get in first, and drop out again only once all the true terms are there.
     matrix, most = joined(*terms), MAX_TRIED_TERMS if unrounded else SOME_TERMS
-    fit = choose(problem, matrix, most, most if unrounded else PATIENCE, rows=rows)
+    fit = choose(
+        problem, matrix, most, most if unrounded else PATIENCE, None, rows, len(plain) * unrounded
+    )
     if unrounded and not fit.rounded:
         # A wave may have a longer product in front, or a product inside.
         pairs = _waves(joined(paired("multiply", plain), paired("divide", plain, ordered=True)))

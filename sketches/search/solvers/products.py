@@ -1,10 +1,9 @@
 """Products, quotients and power laws, which are sums of logarithms."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from sketchfill.engine.data.arrays import Floats
 from sketchfill.engine.formula.tree import Call, Expr, Number, call, children
 from sketchfill.sketches.search.limits import (
     ROUGH,
@@ -15,7 +14,7 @@ from sketchfill.sketches.search.regression.constants import CONFIDENT, regress
 from sketchfill.sketches.search.regression.robust import quantile
 from sketchfill.sketches.search.regression.sparse import expressions
 from sketchfill.sketches.search.regression.stepwise import Fit
-from sketchfill.sketches.search.regression.tidy import monomial, weighted_sum
+from sketchfill.sketches.search.regression.tidy import Powers, monomial, weighted_sum
 from sketchfill.sketches.search.terms.algebra import factored_fit
 from sketchfill.sketches.search.terms.columns import (
     inputs_of,
@@ -38,22 +37,32 @@ def as_product(problem: SearchProblem, fit: Fit) -> Iterator[Expr]:
     """A fit of the target's logarithm, from terms that are logarithms, as a product of powers."""
     if not fit.terms or fit.residual > ROUGH:
         return
-    powers = np.round(fit.guess[1:] * 2) / 2
-    if np.abs(powers - fit.guess[1:]).max() < POWER_MARGIN:
-        yield from _scaled(problem, fit.terms, powers)
+    weights = dict(zip(fit.terms, fit.guess[1:].tolist(), strict=True))
+    yield from _scaled(problem, simple_powers(problem, weights))
     curved = all(problem.table.of(x).varied for x in inputs_of(problem, fit.terms))
     if (
         (len(fit.terms) <= TOP_COLUMNS or fit.rounded)
         and curved
         and (law := regress(problem, fit, log_size(problem.target)))
     ):
-        yield from _scaled(problem, fit.terms, law.snapped(CONFIDENT, free_intercept=True)[1:])
+        powers = law.snapped(CONFIDENT, free_intercept=True)[1:].tolist()
+        yield from _scaled(problem, _bases(problem, dict(zip(fit.terms, powers, strict=True))))
 
 
-def _scaled(problem: SearchProblem, logs: Sequence[Expr], powers: Floats) -> Iterator[Expr]:
+def simple_powers(problem: SearchProblem, logs: Powers) -> Powers:
+    """What these weighted logarithms are of, each with its whole or half power, if all have one."""
+    simple = {term: round(2 * weight) / 2 for term, weight in logs.items()}
+    near = all(abs(simple[term] - logs[term]) < POWER_MARGIN for term in logs)
+    return _bases(problem, simple) if near else {}
+
+
+def _bases(problem: SearchProblem, logs: Powers) -> Powers:
     bases = (_positive(problem, children(children(term)[0])[0]) for term in logs)
-    raised = (_raised(b, p) for b, p in zip(bases, powers.tolist(), strict=True) if p)
-    term = monomial(1.0, dict(raised))
+    return dict(_raised(base, p) for base, p in zip(bases, logs.values(), strict=True) if p)
+
+
+def _scaled(problem: SearchProblem, powers: Powers) -> Iterator[Expr]:
+    term = monomial(1.0, powers)
     ratios = problem.probe.value(problem.target / term)
     if not isinstance(term, Number) and len(ratios := ratios[np.isfinite(ratios) & (ratios != 0)]):
         yield from expressions(problem, Fit.of_term(term, quantile(ratios, 0.5)))

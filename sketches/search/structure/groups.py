@@ -87,7 +87,7 @@ def groupings(
     for depth in range(1, MAX_KEYS + 1):
         promising = []
         for chosen, group in _extensions(beam, codes if depth == 1 else further, tried):
-            first, second, groups = _pairs(group)
+            first, second, groups = pairs_within(group)
             if len(first) < max(MIN_PAIRS, MIN_PAIRS_PER_ROW * len(group)):
                 continue
             agreement, nearness = score(first, second)
@@ -143,12 +143,12 @@ def _extensions(
                 yield (*chosen, key), np.where(unknown, -1, group * len(code) + code)
 
 
-def _pairs(group: Ints) -> tuple[Ints, Ints, int]:
+def pairs_within(group: Ints, most: int = MAX_PAIRS) -> tuple[Ints, Ints, int]:
     """Some pairs of rows from the same group, and the number of groups."""
     order = np.argsort(group, kind="stable")
     ordered = group[order]
     same = np.flatnonzero((ordered[1:] == ordered[:-1]) & (ordered[1:] >= 0))
-    chosen = thinned(same, MAX_PAIRS)
+    chosen = thinned(same, most)
     return order[chosen], order[chosen + 1], len(group) - len(same)
 
 

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 from functools import reduce
-from itertools import combinations
+from itertools import combinations, combinations_with_replacement
 
 from sketchfill.engine.caching import cached
-from sketchfill.engine.formula.tree import Expr, Number, call
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import Expr, Number, call, product
 from sketchfill.sketches.search.limits import (
     FEW_COLUMNS,
     IMPROVEMENT,
@@ -43,6 +44,8 @@ from sketchfill.sketches.search.terms.columns import (
 
 # A fit's terms gain a further factor so many times, which reaches products of four columns.
 GROWTH_STEPS = 2
+# Five columns have 55 products of up to three, which the probe's rows can just fit all at once.
+MAX_CUBED_COLUMNS = 5
 
 
 def factor_matrix(problem: SearchProblem, most: int) -> FeatureMatrix:
@@ -118,16 +121,19 @@ def mixed_fits(problem: SearchProblem) -> Iterator[Fit]:
             return
 
 
-@cached
-def factored_fit(problem: SearchProblem) -> Fit:
-    """The target's logarithm from those of columns, of their sums and gaps, and of rates."""
-    near = FeatureMatrix.of(problem.probe, related(problem, SOME_COLUMNS))
+def logged_factors(problem: SearchProblem, rows: Evaluator) -> FeatureMatrix:
+    """The logarithms of columns, of their sums and gaps, and of rates."""
+    near = FeatureMatrix.of(rows, related(problem, SOME_COLUMNS))
     rates = [f for x in related(problem, MANY_COLUMNS) for f in (1 + x, *rate_factors(problem, x))]
     triples = [a + b + c for a, b, c in combinations(related(problem, FEW_COLUMNS), TOP_COLUMNS)]
-    matrix = FeatureMatrix.of(
-        problem.probe, [*factors(problem, related(problem)), *rates, *triples]
-    )
-    matrix = logarithms(joined(matrix, paired("add", near), paired("subtract", near)))
+    matrix = FeatureMatrix.of(rows, [*factors(problem, related(problem)), *rates, *triples])
+    return logarithms(joined(matrix, paired("add", near), paired("subtract", near)))
+
+
+@cached
+def factored_fit(problem: SearchProblem) -> Fit:
+    """The target as a product of powers of those factors."""
+    matrix = logged_factors(problem, problem.probe)
     return choose(problem, matrix, FEW_COLUMNS, target=log_size(problem.target))
 
 
@@ -140,6 +146,14 @@ def polynomial_fit(problem: SearchProblem, target: Expr) -> Fit:
         columns, paired("multiply", columns, same=True), crossed("divide", one, columns)
     )
     return choose(problem, matrix, len(matrix), target=target, preloaded=len(matrix))
+
+
+def cubic_fit(problem: SearchProblem) -> Fit:
+    """The same for all products of up to three of a few columns."""
+    columns = related(problem, MAX_CUBED_COLUMNS)
+    chosen = (each for n in (1, 2, 3) for each in combinations_with_replacement(columns, n))
+    matrix = FeatureMatrix.of(problem.probe, [product([*each]) for each in chosen])
+    return choose(problem, matrix, len(matrix), preloaded=len(matrix))
 
 
 def improves(fit: Fit, other: Fit) -> bool:

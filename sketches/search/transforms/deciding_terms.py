@@ -1,19 +1,23 @@
 """Set beside the columns the quantities that a class may be a band of."""
 
 from collections.abc import Callable, Iterator
-from itertools import permutations
 
 import numpy as np
-import pandas as pd
 
 from sketchfill.engine.data.arrays import Floats
-from sketchfill.engine.formula.tree import Expr
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.tree import Expr, call, negated, substitute
+from sketchfill.engine.rules.thresholds import thresholds
+from sketchfill.sketches.search.cases.around import class_rule
 from sketchfill.sketches.search.cases.tests import MIN_GAIN, Tests, cut_gains
 from sketchfill.sketches.search.limits import (
     FEW_TERMS,
     FEW_VALUES,
     FLAG_VALUES,
+    MANY_COLUMNS,
     MIN_ROWS_TO_FIT,
+    NEARLY_ALL,
+    PROBE_ROWS,
     ROUGH,
     SOME_COLUMNS,
     SOME_TERMS,
@@ -30,12 +34,13 @@ from sketchfill.sketches.search.transforms.lead import Lead
 
 # The weights that one column may have beside another in a sum that is tested.
 WEIGHTS = [
-    sign * w for sign in (1, -1) for w in (*np.arange(1, 20) / 20, 1.2, 1.25, 1.5, *range(2, 13))
+    sign * w for sign in (1, -1) for w in (*np.arange(1, 21) / 20, 1.2, 1.25, 1.5, *range(2, 13))
 ]
 # Other ways in which two columns make one quantity.
 PAIR_FORMS: tuple[Callable[[Expr, Expr], Expr], ...] = (
     lambda a, b: a * b / (a + b),
     lambda a, b: a / b**2,
+    lambda a, b: call("sqrt", a**2 + b**2),
     lambda a, b: (a - b) / a,
 )
 
@@ -51,42 +56,82 @@ def deciding_terms(problem: SearchProblem) -> Iterator[Lead]:
         and closest_fit(problem).residual > TREND
     ):
         return
-    classes = np.unique(problem.y, return_inverse=True)[1]
-    passes = problem.rows.value(Tests(problem, ()).best(np.arange(len(classes)), classes).test)
-    # Beside another test, a term shows its worth best in the rows which that one leaves open.
-    sides = [problem.on(problem.index[passes == side]) for side in (0, 1)]
-    terms = [term for part in (problem, *sides) for term in _deciding(part)]
+    terms = [term for part in (problem, *_parts(problem)) for term in _deciding(part)]
     if terms:
         yield Lead(problem.with_terms(terms), ROUGH, final=True)
+
+
+def _parts(problem: SearchProblem) -> Iterator[SearchProblem]:
+    """Beside other tests, a term shows its worth best in the rows that those leave open."""
+    rows, rule = problem.rows, class_rule(problem)
+    if (
+        rule
+        and (tests := thresholds(problem.formula(rule)))
+        and problem.hits(rule).mean() >= NEARLY_ALL
+    ):
+        for test in tests[:TOP_COLUMNS]:
+            decided = rows.value(substitute(rule, test, negated(test))) != rows.value(rule)
+            yield from [problem.on(problem.index[decided])] * (not decided.all())
+    classes = np.unique(problem.y, return_inverse=True)[1]
+    passes = rows.value(Tests(problem, ()).best(np.arange(len(classes)), classes).test)
+    yield from (problem.on(problem.index[passes == side]) for side in (0, 1))
 
 
 def _deciding(problem: SearchProblem) -> list[Expr]:
     if len(problem.pool) < MIN_ROWS_TO_FIT or np.ptp(problem.y) == 0:
         return []
-    rows, columns = problem.probe, FeatureMatrix.of(problem.probe, related(problem, SOME_TERMS))
-    marks = pd.get_dummies(rows.value(problem.target)).to_numpy(dtype=np.int64)
-
-    def gains(matrix: FeatureMatrix) -> Floats:
-        return np.asarray(cut_gains(matrix.values, marks)[0].max(axis=1))
-
-    order = np.argsort(-(plain := gains(columns)), kind="stable")
+    columns = related(problem, SOME_TERMS)
+    plain = _gains(problem, problem.rows, FeatureMatrix.of(problem.rows, columns))
     # A compound term cuts better than the best column only where that column shows something.
-    if plain.max() < MIN_GAIN:
+    if plain.max() < MIN_GAIN * max(1, len(problem.y) / PROBE_ROWS):
         return []
-    columns = columns.take(order[:FEW_TERMS])
-    closest = [columns.term(place) for place in range(min(TOP_COLUMNS, len(columns)))]
-    weighted = [
-        weighted_sum([a, b], [0, 1, w]) for a, b in permutations(closest, 2) for w in WEIGHTS
-    ]
-    curved = [form(a, b) for a, b in permutations(closest, 2) for form in PAIR_FORMS]
+    columns = [columns[place] for place in np.argsort(-plain, kind="stable")]
+    contested = _boundary_first(problem, columns[0])
+    matrix = _compounds(contested, columns)
+    worth = _gains(problem, contested.probe, matrix) - matrix.cost / 2
+    finalists = [*map(matrix.term, np.argsort(-worth, kind="stable")[:MANY_COLUMNS].tolist())]
+    matrix = FeatureMatrix.of(problem.rows, finalists)
+    worth = _gains(problem, problem.rows, matrix) - matrix.cost / 2
+    best = np.argsort(-worth, kind="stable")[:SOME_COLUMNS]
+    return [finalists[place] for place in best[worth[best] > plain.max() + MIN_GAIN / 2]]
+
+
+def _gains(problem: SearchProblem, rows: Evaluator, matrix: FeatureMatrix) -> Floats:
+    """The bits that the best limit on each term saves."""
+    classes = np.unique(rows.value(problem.target), return_inverse=True)[1]
+    marks = np.eye(classes.max() + 1, dtype=np.int64)[classes]
+    return np.asarray(cut_gains(matrix.values, marks)[0].max(axis=1))
+
+
+def _boundary_first(problem: SearchProblem, column: Expr) -> SearchProblem:
+    """With half of its probe where the class changes along the column: those rows tell the most."""
+    order = np.argsort(problem.rows.value(column), kind="stable")
+    changes = np.diff(problem.y[order]) != 0
+    edge = np.zeros(len(order), dtype=bool)
+    edge[order[1:][changes]] = edge[order[:-1][changes]] = True
+    edge &= np.cumsum(edge) <= PROBE_ROWS // 2
+    return problem.on(problem.index[np.argsort(~edge, kind="stable")])
+
+
+def _compounds(problem: SearchProblem, columns: list[Expr]) -> FeatureMatrix:
+    """Quantities of two or three columns, which are given with the most telling first."""
+    rows = problem.probe
+    closest = FeatureMatrix.of(rows, columns[:FEW_TERMS])
+    # Beside a column that nearly decides, the other may show nothing by itself.
+    pairs = [(a, b) for a in columns[:2] for b in columns if a != b]
+    values = [rows.value(a) + np.multiply.outer(WEIGHTS, rows.value(b)) for a, b in pairs]
+    weighted = FeatureMatrix(
+        np.reshape(values, (-1, rows.size)),
+        np.tile([3.0 if abs(w) == 1 else 5.0 for w in WEIGHTS], len(pairs)),
+        lambda i: weighted_sum(pairs[i // len(WEIGHTS)], [0, 1, WEIGHTS[i % len(WEIGHTS)]]),
+    )
+    curved = [form(*way) for a, b in pairs for way in ((a, b), (b, a)) for form in PAIR_FORMS]
     rates = [f for x in related(problem, SOME_COLUMNS) for f in rate_factors(problem, x)]
-    further = joined(columns, FeatureMatrix.of(rows, rates))
-    matrix = joined(
+    further = joined(closest, FeatureMatrix.of(rows, rates))
+    return joined(
         function_matrix(problem),
-        FeatureMatrix.of(rows, [*weighted, *curved]),
-        *(crossed(f, paired("multiply", columns), further) for f in ("multiply", "divide", "add")),
+        weighted,
+        FeatureMatrix.of(rows, list(dict.fromkeys(curved))),
+        *(crossed(f, paired("multiply", closest), further) for f in ("multiply", "divide", "add")),
         *window_matrices(problem),
     )
-    worth = gains(matrix) - matrix.cost / 2
-    best = np.argsort(-worth, kind="stable")[:SOME_COLUMNS]
-    return [*map(matrix.term, best[worth[best] > plain.max() + MIN_GAIN / 2].tolist())]

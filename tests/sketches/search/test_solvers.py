@@ -97,6 +97,12 @@ BUSINESS = {
         "squares": lambda t: t.price**2 + t.fee**2 + t.hours**2,
         "area": lambda t: 2 * (t.price * t.fee + t.fee * t.hours + t.hours * t.price),
     },
+    "keyed products": {
+        "bulk rate": lambda t: (
+            (t.item * 7919 % 997 / 10) * t.qty * (1 - t.discount) * np.where(t.usage > 400, 0.9, 1)
+        ),
+        "rate on a curve": lambda t: t.shop.str.len() / 4 * t.price * t.hours / (t.price + t.hours),
+    },
     "formulas by category": {
         "two formulas": lambda t: np.where(t.tier == "gold", t.price * t.qty, t.fee + t.usage),
         "two rates": lambda t: t.usage * np.where(t.tier == "gold", 0.11, 0.17) + t.fee,
