@@ -59,11 +59,11 @@ def fit_estimators(
                 blanks[name] = found
             if reason := _too_empty(frame, name, found, settings):
                 declined[name] = reason
-    alone = settings if settings.estimator == "clr" else _updated(settings, estimator="row")
+    # A region's rows are no series, and may have no value of CLR's dependent column.
+    estimator = "clr" if settings.estimator == "clr" else "row"
+    alone = settings.model_copy(update={"estimator": estimator, "clr_dependent": None})
     regional = {
-        where: fit_estimators(
-            frame.take(rows), holed - {*declined}, _updated(alone, clr_dependent=None), rules
-        )
+        where: fit_estimators(frame.take(rows), holed - {*declined}, alone, rules)
         for where, (rows, holed) in (regions or {}).items()
     }
     return _fitted(frame, sorted({*order} - {*declined}), settings).model_copy(
@@ -90,10 +90,6 @@ def _fitted(frame: Frame, names: Sequence[str], settings: Settings) -> Estimator
         regressors=tuple(fit_regressors(frame, numbers, orders, settings)),
         classifiers=tuple(fit_classifiers(frame, texts, orders, settings)),
     )
-
-
-def _updated(settings: Settings, **changes: object) -> Settings:
-    return settings.model_copy(update=changes)
 
 
 def _values(frame: Frame, name: str) -> int:

@@ -47,6 +47,7 @@ class Round:
     """The share of the column's bits that may be put down to rounding, or to wrong cells."""
 
 
+# The first takes a total of a dozen columns, and the last a rule with a few cases or wrong cells.
 ROUNDS = (Round(90, 0.01), Round(110, 0.01), Round(140, 0.02), Round(170, 0.15))
 # So many transformed problems are solved for one column, at most so many transforms deep.
 MAX_LEADS, MAX_DEPTH = 10, 3

@@ -54,7 +54,9 @@ def crossed(
     """The function of these pairs of terms, or of every pair."""
     first, second = pairs or np.indices((len(left), len(right))).reshape(2, -1)
     if function == "divide":
-        divides = ((right.values == 0).mean(axis=1) <= UNDEFINED_SHARE)[second]
+        divides = ((right.values == 0).sum(axis=1) <= UNDEFINED_SHARE * right.values.shape[1])[
+            second
+        ]
         first, second = first[divides], second[divides]
     return FeatureMatrix(
         FUNCTIONS[function].body(left.values[first], right.values[second]),

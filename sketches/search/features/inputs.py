@@ -10,9 +10,8 @@ from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.data.encoding import DAY
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Expr, Ref, call
+from sketchfill.sketches.search.limits import GLANCE_ROWS
 
-# Enough to show what a column holds, and to meet every day of the month several times.
-GLANCE_ROWS = 300
 # A column groups the rows if each of its values has so many, on average.
 MIN_GROUP_ROWS = 2
 

@@ -27,6 +27,7 @@ from sketchfill.sketches.search.features.inputs import (
 
 # So many rows are looked back from, over so many of the rows before each.
 PROBE_ROWS, MAX_LOOK_BACK = 32, 512
+# Each time and key costs a sort of the table, and each window that is offered a pass over it.
 MAX_TIMES, MAX_KEYS, MAX_AMOUNTS, MAX_OFFERED = 2, 4, 10, 3
 # A window is offered if it gives this share of those rows, and so many that neither the row alone
 # nor all of the earlier rows give.

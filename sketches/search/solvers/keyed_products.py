@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from sketchfill.engine.data.arrays import Floats
+from sketchfill.engine.data.arrays import Floats, Ints
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.table import tables_in
 from sketchfill.engine.formula.tree import Expr, Number, call, calls, product
@@ -18,6 +18,7 @@ from sketchfill.sketches.search.limits import (
     CLOSE,
     FEW_COLUMNS,
     GLANCE_ROWS,
+    IMPROVEMENT,
     MIN_ROWS,
     SHORT_TABLE,
     SOME_TERMS,
@@ -25,16 +26,21 @@ from sketchfill.sketches.search.limits import (
 )
 from sketchfill.sketches.search.matrix import FeatureMatrix, joined
 from sketchfill.sketches.search.problem import SOLUTION, SearchProblem
+from sketchfill.sketches.search.regression.robust import quantile
 from sketchfill.sketches.search.regression.stepwise import Fit, Stepwise
 from sketchfill.sketches.search.regression.tidy import monomial
 from sketchfill.sketches.search.solvers.lookups import lookup_tables
 from sketchfill.sketches.search.solvers.products import simple_powers
 from sketchfill.sketches.search.structure.groups import GroupConstant, pairs_within
-from sketchfill.sketches.search.terms.algebra import logged_factors
+from sketchfill.sketches.search.terms.algebra import factored_fit, logged_factors
 from sketchfill.sketches.search.terms.columns import indicators, log_size, related
 
 # A factor that a test switches on is known to this share of itself, and stated as simply as that.
 FACTOR_DOUBT = 0.002
+# A few factors are told from the many that are tried by so many pairs of rows.
+MIN_PAIRS = 30
+# A limit on a column costs as much among the terms as a function of the column does.
+LIMIT_COST = 3.0
 
 
 def keyed_products(problem: SearchProblem) -> Iterator[Expr]:
@@ -45,7 +51,7 @@ def keyed_products(problem: SearchProblem) -> Iterator[Expr]:
     keys = [x for x in keys if MIN_ROWS * table.count(x) <= len(problem.index)]
     for key in keys[:FEW_COLUMNS]:
         first, second, _ = pairs_within(pd.factorize(problem.rows.value(key))[0], GLANCE_ROWS)
-        if len(first) < SHORT_TABLE / 2:
+        if len(first) < MIN_PAIRS or not _are_missed_alike(problem, first, second):
             continue
         rows = problem.whole.at(problem.index[np.concatenate([first, second])])
         tests = [test for test in indicators(problem) if key not in calls(test)[0].args]
@@ -59,11 +65,22 @@ def keyed_products(problem: SearchProblem) -> Iterator[Expr]:
                 yield from [expr] * (tables_in(expr)[0].series.nunique() > 1)
 
 
+def _are_missed_alike(problem: SearchProblem, first: Ints, second: Ints) -> bool:
+    """Whether a product without the key errs more alike in these pairs of rows than in any."""
+    fit, rows = factored_fit(problem), problem.rows
+    fitted = fit.guess[1:] @ FeatureMatrix.of(rows, fit.terms).values
+    errors = rows.value(log_size(problem.target)) - fitted
+    within, anyhow = (
+        quantile(np.abs(x), 0.5) for x in (errors[first] - errors[second], np.diff(errors))
+    )
+    return within < IMPROVEMENT * anyhow
+
+
 def _fit_of_pairs(problem: SearchProblem, rows: Evaluator, matrix: FeatureMatrix) -> Fit:
     """The target's logarithm in the first half of the rows, less that in the second."""
     target, half = log_size(problem.target), rows.size // 2
     y = np.where(problem.at_bound(rows), np.nan, rows.value(target))
-    if np.isfinite(gaps := y[:half] - y[half:]).sum() < SHORT_TABLE / 2:
+    if np.isfinite(gaps := y[:half] - y[half:]).sum() < MIN_PAIRS:
         return Fit()
     noise = np.nan_to_num(problem.noise(target, rows)).reshape(2, half).sum(axis=0)
     values = matrix.values[:, :half] - matrix.values[:, half:]
@@ -83,7 +100,7 @@ def _limits(problem: SearchProblem, rows: Evaluator) -> FeatureMatrix:
             return opposite(threshold(x, *limits[place : place + 2].tolist()))
 
         above = (values > limits[:-1, None]) + 0 * values
-        matrices.append(FeatureMatrix(above, np.full(len(above), 3.0), test))
+        matrices.append(FeatureMatrix(above, np.full(len(above), LIMIT_COST), test))
     return joined(*matrices)
 
 

@@ -10,8 +10,8 @@ from sketchfill.sketches.search.structure.sequences import sequences
 from sketchfill.sketches.search.terms.columns import related
 from sketchfill.sketches.search.terms.windows import SPANS, Past
 
-# Windows under other operations are tried up to this span, and so far on each side of the best.
-MAX_STACKED_SPAN, SPAN_DOUBT = 20, 2
+# Windows under other operations are tried up to this span.
+MAX_STACKED_SPAN = 20
 
 
 def window_matrices(problem: SearchProblem) -> Iterator[FeatureMatrix]:

@@ -36,6 +36,8 @@ from sketchfill.sketches.search.transforms.lead import Lead
 WEIGHTS = [
     sign * w for sign in (1, -1) for w in (*np.arange(1, 21) / 20, 1.2, 1.25, 1.5, *range(2, 13))
 ]
+# The parts of `a + b`, and of `a + w * b`.
+PLAIN_COST, WEIGHTED_COST = 3.0, 5.0
 # Other ways in which two columns make one quantity.
 PAIR_FORMS: tuple[Callable[[Expr, Expr], Expr], ...] = (
     lambda a, b: a * b / (a + b),
@@ -122,7 +124,7 @@ def _compounds(problem: SearchProblem, columns: list[Expr]) -> FeatureMatrix:
     values = [rows.value(a) + np.multiply.outer(WEIGHTS, rows.value(b)) for a, b in pairs]
     weighted = FeatureMatrix(
         np.reshape(values, (-1, rows.size)),
-        np.tile([3.0 if abs(w) == 1 else 5.0 for w in WEIGHTS], len(pairs)),
+        np.tile([PLAIN_COST if abs(w) == 1 else WEIGHTED_COST for w in WEIGHTS], len(pairs)),
         lambda i: weighted_sum(pairs[i // len(WEIGHTS)], [0, 1, WEIGHTS[i % len(WEIGHTS)]]),
     )
     curved = [form(*way) for a, b in pairs for way in ((a, b), (b, a)) for form in PAIR_FORMS]

@@ -20,8 +20,8 @@ from sketchfill.sketches.search.terms.algebra import improves
 from sketchfill.sketches.search.terms.columns import indicators, plain_terms
 from sketchfill.sketches.search.transforms.lead import Lead
 
-# Windows under other operations are tried up to this span, and so far on each side of the best.
-MAX_STACKED_SPAN, SPAN_DOUBT = 20, 2
+# A window under other operations is also tried with spans so far on each side of the best.
+SPAN_DOUBT = 2
 
 
 def further_terms(problem: SearchProblem) -> Iterator[Lead]:

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from sketchfill.sketches.search.features import FEATURES
+from sketchfill.sketches.search.features import FEATURES, offered_terms
 
 MARKS = ["art", "maths", "music", "sport"]
 # These have their tables in files of their own.
@@ -51,6 +51,22 @@ def test_a_feature_offers_its_terms(school, problem_of, name, case):
     problem = problem_of(school, CASES[name][case](school))
     [feature] = [feature for feature in FEATURES if feature.__name__ == name]
     assert any(problem.hits(term).all() for term in feature(problem))
+
+
+@pytest.mark.parametrize(
+    ("text", "column"),
+    [
+        (lambda t: t.q1 + (t.art // 20).map(";x".__mul__), lambda t: t.art // 20),
+        (
+            lambda t: (t.art - t.maths).map(lambda n: f"(${-n})" if n < 0 else f"${n}"),
+            lambda t: t.art - t.maths,
+        ),
+    ],
+    ids=["items of a list", "an amount in brackets"],
+)
+def test_a_number_is_read_out_of_text(school, problem_of, text, column):
+    problem = problem_of(school.assign(note="at " + text(school)), column(school))
+    assert any(problem.hits(term).all() for term in offered_terms(problem))
 
 
 def test_every_feature_has_cases():

@@ -50,6 +50,27 @@ def test_a_stacked_formula_comes_back(table, restores, name):
     assert right >= 0.94, rules
 
 
+def test_a_slight_second_column_is_found_beside_the_one_that_nearly_decides(table, restores):
+    table["y"] = np.where((table.usage - table.qty >= 300) | (table.fee < 8), "fine", "check")
+    _, _, [rule] = restores(table)
+    assert "usage - qty" in rule
+
+
+UNROUNDED = {
+    "cubic": lambda t: t.a * (t.b**2 + t.c**2 + t.d**2) / 2,
+    "interference": lambda t: t.a + t.b + 2 * np.sqrt(t.a * t.b) * np.cos(t.c),
+    "angle": lambda t: np.arcsin(t.a / (6 * t.b * t.c)),
+    "saturation": lambda t: t.a * np.tanh(t.b / t.c / t.d),
+}
+
+
+@pytest.mark.parametrize("name", UNROUNDED)
+def test_an_unrounded_column_comes_back(restores, name):
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (400, 4)), columns=[*"abcd"])
+    right, _, rules = restores(table.assign(y=UNROUNDED[name](table)), tolerance=1e-6)
+    assert right == 1, rules
+
+
 @pytest.mark.parametrize("transform", TRANSFORMS, ids=lambda transform: transform.__name__)
 def test_noise_gives_no_lead(table, problem_of, transform):
     noise = np.random.default_rng(0).normal(0, 8, len(table))

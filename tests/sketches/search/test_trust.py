@@ -33,6 +33,21 @@ def test_a_column_without_a_formula_gets_none(table, name):
     assert sketchfill.fill(table, estimate="never").plan.rules == ()
 
 
+def test_two_codes_that_go_together_are_no_rule(tables):
+    rng = np.random.default_rng(3)
+    table = tables(rng, 6000)[["price", "shop"]].assign(kind=1 + (rng.random(6000) < 0.06))
+    rate = np.where(rng.random(6000) < 0.006, rng.integers(2, 5, 6000), 4 * table.kind - 3)
+    table["y"] = pd.Series(rate).mask(table.index % 10 == 0)
+    assert sketchfill.fill(table, estimate="never").plan.rules == ()
+
+
+def test_a_curve_through_an_unrounded_column_is_not_solved_for_it():
+    table = pd.DataFrame(np.random.default_rng(0).uniform(1, 5, (400, 2)).round(3), columns=[*"ab"])
+    table["y"] = ((table.a - table.b) / np.log(table.a / table.b)).mask(table.index % 10 == 0)
+    rules = sketchfill.fill(table, estimate="never").plan.rules
+    assert all(rule.column == "y" for rule in rules)
+
+
 def test_a_close_trend_is_no_formula(table):
     noise = np.random.default_rng(3).normal(1, 0.01, len(table))
     table["y"] = (table.qty * table.price * noise).round(2).mask(table.index % 9 == 0)

@@ -24,6 +24,7 @@ FITTED_ROWS = 1000
 MAX_TIMES, MAX_PROPOSED = 3, 3
 # A row that is missed counts as so many parts of a formula.
 MISS_COST = 3
+# A date that gives half of the rows may still be one case of a rule.
 MIN_PROPOSED_SHARE = 0.5
 TUESDAY, THURSDAY = 1, 3
 

@@ -21,6 +21,7 @@ FITTING_SHARE = 0.7
 FACTORS = (1, -1, 7, 5, 3, 12)
 # Terms of payment and the like have so many kinds at most.
 MAX_KINDS = 24
+# Each number is tried as the count for every base, so only the first so many are.
 MAX_NUMBERS = 24
 
 

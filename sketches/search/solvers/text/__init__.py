@@ -33,6 +33,7 @@ JUDGED_ROWS = 1000
 EXAMPLE_ROWS, SEEDS = 16, 2
 # The best expression is built again with rows that it missed, so many times.
 MAX_REVISIONS = 2
+# A column in more layouts than this was typed by hand.
 MAX_CASES = 5
 # A row that an expression misses costs more than another piece does.
 ROW_BITS = 30

@@ -12,6 +12,7 @@ from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.tree import Expr, Ref, call, children, negated
 from sketchfill.sketches.search.features.text import word_tests
 
+# Each case gets a test, and one may need two.
 MAX_BRANCHES = 6
 # A wrong cell may look like another case's, so a test may send this share of rows the wrong way.
 STRAY_SHARE = 0.02

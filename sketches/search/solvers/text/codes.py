@@ -11,6 +11,7 @@ from sketchfill.engine.formula.table import Table
 from sketchfill.engine.formula.tree import Expr, call
 from sketchfill.sketches.search.features.inputs import columns_of, keys_of, local_time
 
+# So many keys are tried. A list of codes is short, and each code needs a few rows to show it.
 MAX_KEYS, MAX_ENTRIES, MIN_ROWS_PER_ENTRY = 8, 60, 4
 # A part follows a key if so many of the rows have their key's usual value.
 AGREEING_SHARE = 0.9

@@ -19,7 +19,9 @@ STEPS, SCALES = (0.5, 5, 10, 25, 50, 100, 1000), (100, 1000, 1_000_000)
 # Where both agree, as they do from October to December, the padded field is the likelier.
 DATE_FIELDS = ("%Y", "%m", "%d", "%b", "%B", "%a", "%A", "%y", "%-m", "%-d", "%V", "%-V", "%j")
 CLOCK_FIELDS = ("%H", "%M", "%S", "%p", "%-I", "%I", "%-H")
+# Each later place in such a list costs just enough to break a tie.
 ORDER_BITS = 0.05
+# Times are grouped by the quarter, the half and the whole hour.
 TIME_SLOTS = (900, 1800, 3600)
 # Fiscal years start in April, July or October, and in retail in February.
 FIRST_MONTHS = (4, 7, 10, 2)

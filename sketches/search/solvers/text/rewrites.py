@@ -17,6 +17,7 @@ from sketchfill.sketches.search.solvers.text.pieces import (
 TOKEN = re.compile(r"[^\W\d_]+|[0-9]+|.", re.DOTALL)
 # More replacements than this are a lookup, and of so many of the commonest the best is taken.
 MAX_REPLACEMENTS, MAX_TRIED = 8, 6
+# A replacement costs as much as a column and a delimiter.
 REPLACEMENT_BITS = 8
 # A text is rewritten only if it shares this much with the target to begin with.
 MIN_LIKENESS = 0.4
