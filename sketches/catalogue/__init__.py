@@ -14,6 +14,7 @@ from sketchfill.engine.errors import InputError, cause_of, first_fault
 from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.tree import Formula, windows
 
+# Each variant of a shape is computed for every binding of its columns.
 MAX_VARIANTS = 200
 
 
