@@ -56,8 +56,8 @@ class Suspects:
         group, own = Window((key,), ()), key.is_null | ~self.observed.value(name).is_null
         if column.name not in rule.names:
             yield ~key.is_null & group.over("MIN({0})", self._missed.only_if(own)).eq(1)
+        yield beyond_bad_luck(self._missed_in_scope, group)
         if column.kind is Kind.TEXT or name in rule.tested:
-            yield beyond_bad_luck(self._missed_in_scope, group)
             yield from self._open_ends(group, own)
 
     @cached_property
