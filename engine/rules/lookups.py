@@ -108,8 +108,8 @@ def refitted(saved: Table, batches: Iterable[pd.DataFrame]) -> Refitted:
     unsure = poll.vague | ((poll.agreeing == 1) & (changed | (dissent > MAX_DISSENT)))
     kept = known & ~changed
     unsure[kept] = saved.doubted[places[kept]] & ~confirmed[kept]
-    # Where many entries have changed, those that no row confirms may have too.
-    shaken = changed.sum() > max(1, (1 - EXACT_SHARE) * known.sum())
+    # Where many entries have changed, or all that were seen, the unconfirmed ones may have too.
+    shaken = changed.sum() > max(known.sum() > 1, (1 - EXACT_SHARE) * known.sum())
     unseen = saved.take(~np.isin(np.arange(len(saved)), places))
     table = _sorted(
         Table(

@@ -21,6 +21,8 @@ from sketchfill.engine.rules.sample import MAX_CATEGORIES
 
 # Scattered errors look like a region, and so raise a false alarm, about once in a thousand tables.
 MIN_GAIN = log(1000)
+# A doubt costs only a few labels, so it is enough that the region is likelier than chance.
+LIKELY_GAIN = 0.0
 # A region's rows miss at least this many times as often as the others.
 MIN_CONTRAST = 2
 # Errors are never spread quite evenly. A lower rate than this counts only in a whole category, or
@@ -46,6 +48,8 @@ class Feature:
     ordered: bool
     texts: Callable[[Floats], Texts] | None = None
     """Turns codes into their text."""
+    derived: bool = False
+    """It restates other features, which are no harder to name for its being there."""
 
     @cached_property
     def levels(self) -> tuple[Floats, Ints]:
@@ -79,24 +83,22 @@ class Split:
         return listed and not others and first.discrete and len(first.levels[0]) <= MAX_CATEGORIES
 
 
+@dataclass(frozen=True, eq=False)
 class Explainer:
-    def __init__(
-        self, features: Sequence[Feature], missed: Mask, weights: Floats, together: float
-    ) -> None:
-        """`together` is how many rows one wrong cell makes miss, as in a window or a group."""
-        self.features, self.missed, self.weights, self.together = (
-            features,
-            missed,
-            weights,
-            together,
-        )
+    features: Sequence[Feature]
+    missed: Mask
+    weights: Floats
+    together: float = 1
+    """How many rows one wrong cell makes miss, as in a window or a group."""
+    least_gain: float = MIN_GAIN
 
     def clearest(self, index: Ints) -> tuple[Condition, ...] | None:
         """The conditions of the region that best explains the misses among these rows."""
         singles = self._ranked(self._splits(self.features, index), index)
-        pairs = (self._paired(first, index) for first in singles[:MAX_FIRST_CONDITIONS])
+        plain, derived = ([s for s in singles if s.features[0].derived is d] for d in (False, True))
+        pairs = (self._paired(s, index) for s in (*plain[:MAX_FIRST_CONDITIONS], *derived[:1]))
         for split in self._ranked([*singles, *filter(None, pairs)], index):
-            if self._gain(split, index) < MIN_GAIN:
+            if self._gain(split, index) < self.least_gain:
                 break
             others = np.setdiff1d(index, split.index, assume_unique=True)
             rate, usual = self._rate(split.index), self._rate(others)
@@ -136,12 +138,12 @@ class Explainer:
 
     def _splits(self, features: Sequence[Feature], index: Ints) -> Iterator[Split]:
         """For each feature, its best set of values and its best range."""
-        missing, naming = index[self.missed[index]], log(len(self.features))
+        missing, plain = index[self.missed[index]], sum(not f.derived for f in self.features)
         if not 0 < len(missing) < len(index):
             return
         for feature in features:
             distinct, places = feature.levels
-            own = places[index]
+            own, naming = places[index], log(len(self.features) if feature.derived else plain)
             rows = np.bincount(own, minlength=len(distinct) + 1)
             misses = np.bincount(places[missing], minlength=len(rows))
             for condition, chosen, cost in _conditions(feature, rows, misses):

@@ -15,21 +15,24 @@ from sketchfill.engine.formula.tree import Ref, calls, names, windows
 from sketchfill.engine.rules.absent_rows import window_length
 from sketchfill.engine.rules.check import Observed
 from sketchfill.engine.rules.conditions import (
-    POSITION,
     Condition,
     Levels,
     Region,
-    values_of,
 )
+from sketchfill.engine.rules.edges import blurred_edges
+from sketchfill.engine.rules.features import features_of
 from sketchfill.engine.rules.regions import Explainer, Feature, miss_rate
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
 from sketchfill.engine.rules.suspects import (
     doubted_entries,
-    is_key,
+    likely_regions,
     open_ends,
     opening_periods,
+    read_backwards,
     runs_of_misses,
+    unconfirmed_characters,
     unconfirmed_keys,
+    unconfirmed_values,
 )
 
 # With more regions than this in one table, the rest of the misses count as scattered.
@@ -67,9 +70,9 @@ def find_scope(rule: Rule, seen: Observed) -> Scope:
         failing += [standing] * bool(seen.missed[covered].any())
         inside &= ~covered
     found, suspects = list[Region](), list[Region]()
+    features = [*features_of(rule, seen.rows)] if seen.missed.any() else []
     if (seen.missed & inside).any():
-        features = [*_features(rule, seen)]
-        explainer = Explainer(features, seen.missed, weights, _rows_per_error(rule))
+        explainer = Explainer(features, seen.missed, weights, _rows_per_error(rule, seen))
         telling = _telling(seen)
         while len(failing) + len(found) < MAX_REGIONS:
             if (conditions := explainer.clearest(np.flatnonzero(inside & telling))) is None:
@@ -86,8 +89,11 @@ def find_scope(rule: Rule, seen: Observed) -> Scope:
                     found.append(region)
                     inside &= ~covered
         suspects += _suspects(rule, seen, features, inside)
-    suspects += [*doubted_entries(rule, seen, inside), *opening_periods(rule, seen)]
     exceptions = (*kept, *found)[-MAX_EXCEPTIONS:]
+    for region in (*failing, *found):
+        suspects += unconfirmed_values(region, features, seen.rows, ~seen.missed)
+    suspects += read_backwards(rule, [*exceptions, *suspects])
+    suspects += [*doubted_entries(rule, seen, inside), *opening_periods(rule, seen)]
     return Scope(
         inside, exceptions, (*failing, *found), tuple(found), tuple(forgotten), tuple(suspects)
     )
@@ -146,45 +152,41 @@ def _telling(seen: Observed) -> Mask:
     return ~zero if (seen.computed[seen.missed] != 0).all() else np.ones(len(zero), dtype=bool)
 
 
-def _rows_per_error(rule: Rule) -> float:
+def _rows_per_error(rule: Rule, seen: Observed) -> float:
     """How many rows one wrong cell can make miss."""
     expr = rule.expression
+    if reaches(expr) == {"group"} and len(rule.windows) == 1 and rule.windows[0].by:
+        # Misses that are alone in their groups did not come from the same cell.
+        keys = [seen.rows.value(key)[seen.missed] for key in rule.windows[0].by]
+        sizes = np.unique(keys, axis=1, return_counts=True)[1]
+        return min(TYPICAL_GROUP, float(np.average(sizes, weights=sizes)))
     if reaches(expr) - {"near"}:
         return TYPICAL_GROUP
     lengths = (window_length(window) for window in windows(expr))
     return 1 + max(lengths, default=0)
 
 
-def _features(rule: Rule, seen: Observed) -> Iterator[Feature]:
-    """The other columns, the formula's own tests and value, and the row's position."""
-    rows, expr = seen.rows, rule.expression
-    columns, decode = rows.frame.columns, rows.frame.vocabulary.decode
-    for name, column in columns.items():
-        if name != rule.column and column.kind is not Kind.OPAQUE:
-            values, texts = rows.value(Ref(name)), decode if column.kind is Kind.TEXT else None
-            yield Feature(Ref(name), values, is_key(column), column.kind.is_ordered, texts)
-    tests = [case.args[0] for case in calls(expr, "where")]
-    tests += [tested for tested in rule.tested if windows(tested)]
-    for test in dict.fromkeys(test for test in tests if not tables_in(test)):
-        yield Feature(test, values_of(test, rows), discrete=True, ordered=False)
-    if columns[rule.column].kind.is_ordered and not (tables_in(expr) or windows(expr)):
-        yield Feature(expr, rows.value(expr), discrete=False, ordered=True)
-    yield Feature(POSITION, values_of(POSITION, rows), discrete=False, ordered=True)
-
-
 def _suspects(
     rule: Rule, seen: Observed, features: Sequence[Feature], inside: Mask
 ) -> Iterator[Region]:
     missed, hit = seen.missed & inside, ~seen.missed & inside
-    if not missed.any() or rule.across_rows:
-        # Beside a miss of a window, the fills themselves are checked.
+    if not missed.any():
         return
-    columns = seen.rows.frame.columns
+    columns, telling = seen.rows.frame.columns, _telling(seen)
+    *described, position = features
     named = {f: columns[f.tested.name] for f in features if isinstance(f.tested, Ref)}
     keys = [f for f, column in named.items() if f.discrete and column.name not in rule.names]
     times = [f for f, column in named.items() if column.kind is Kind.TIME]
+    categories = [f for f in named if f.discrete and (f.texts or f.tested in rule.tested)]
+    for region in likely_regions(described, seen, inside & telling):
+        yield from (region, *unconfirmed_values(region, features, seen.rows, ~seen.missed))
+    yield from blurred_edges(rule, seen, inside)
+    yield from unconfirmed_characters(rule, seen.rows, missed, hit)
+    if rule.across_rows:
+        # Beside a miss of a window, the fills themselves are checked.
+        yield from open_ends(times, categories, missed, hit & telling)
+        return
     all_hits_kept = seen.weights.max() <= 1
     yield from unconfirmed_keys(keys, missed, hit, 1 if all_hits_kept else 2)
-    categories = [f for f in named if f.discrete and (f.texts or f.tested in rule.tested)]
-    yield from open_ends([*times, features[-1]], categories, missed, hit & _telling(seen))
-    yield from runs_of_misses(features[-1].values, missed, hit, seen.checked)
+    yield from open_ends([*times, position], categories, missed, hit & telling)
+    yield from runs_of_misses(position.values, missed, hit, seen.checked)

@@ -11,7 +11,7 @@ from sketchfill.engine.formula.evaluate import Evaluator, reaches
 from sketchfill.engine.formula.functions import FUNCTIONS
 from sketchfill.engine.formula.table import tables_in
 from sketchfill.engine.formula.text_layout import layout_tests
-from sketchfill.engine.formula.tree import Call, Expr, Formula, Ref, call, calls, names
+from sketchfill.engine.formula.tree import Call, Expr, Formula, Ref, call, calls, children, names
 from sketchfill.engine.formula.typecheck import is_text
 from sketchfill.engine.rules.absent_rows import completeness_tests
 from sketchfill.engine.rules.agreement import compare
@@ -52,7 +52,9 @@ def with_conditions(rule: Rule, sample: Sample) -> Rule:
         levels += [*completeness_tests(sample, formula, hit), *layout_tests(whole, formula.expr)]
         # Thresholds that the user stated are trusted as they are.
         gaps = () if rule.proposer == "user" else tuple(Gap(test=t) for t in thresholds(formula))
-        ranges += [gap.test.args[0] for gap in gaps if isinstance(gap.test, Call)]
+        compared = (children(gap.test) for gap in gaps)
+        # Later tables always pass the dates of this one.
+        ranges += [tested for tested, limit in compared if not calls(limit, "date")]
         ranges += [] if rule.proposer == "user" else tested_in_cases(formula.expr)
     known = {(type(each), each.tested) for each in support.conditions}
     added: list[Condition] = [Levels(tested=each, values=()) for each in dict.fromkeys(levels)]

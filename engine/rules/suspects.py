@@ -5,22 +5,29 @@ Heeding them costs a few cells their label, and each may be the first sign of a 
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import product
 
 import numpy as np
 
 from sketchfill.engine.data.arrays import Floats, Ints, Mask
 from sketchfill.engine.data.columns import Column, Kind
+from sketchfill.engine.formula.evaluate import Evaluator
+from sketchfill.engine.formula.functions import FUNCTIONS
 from sketchfill.engine.formula.functions.periods import PERIODS
 from sketchfill.engine.formula.table import Table
-from sketchfill.engine.formula.tree import Call, call, calls
+from sketchfill.engine.formula.tree import Call, Ref, call, calls, names
 from sketchfill.engine.rules.check import Observed
 from sketchfill.engine.rules.conditions import ENDLESS, POSITION, Condition, Levels, Region, between
-from sketchfill.engine.rules.regions import Feature
+from sketchfill.engine.rules.regions import LIKELY_GAIN, Explainer, Feature
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
 
 # Were every value of a larger category watched, scattered errors would leave too many in doubt.
 MAX_WATCHED_VALUES = 1000
 MAX_OPEN_ENDS = 50
+# Each takes a search of its own, and the later ones explain ever fewer misses.
+MAX_LIKELY_REGIONS = 4
+# More than an alphabet's accents is another script, which is no rare exception.
+MAX_CHARACTERS = 30
 # Misses so few rows apart are one run, whatever holes lie between them.
 RUN_STEP = 3
 # Chance makes a run that is long enough in one table of ten.
@@ -53,6 +60,60 @@ def entry_region(lookup: Call, entries: Mask) -> Iterator[Region]:
     if isinstance(table, Table) and entries.any():
         listed = Table(table.take(entries).keys, np.ones(entries.sum()))
         yield Region(conditions=(Levels(tested=call("lookup", listed, *keys), values=(1,)),))
+
+
+def likely_regions(features: Sequence[Feature], seen: Observed, among: Mask) -> Iterator[Region]:
+    """Where misses gather more than chance would have it, though too little to raise an alarm."""
+    explainer = Explainer(features, seen.missed, seen.weights, least_gain=LIKELY_GAIN)
+    for _ in range(MAX_LIKELY_REGIONS if features else 0):
+        if (conditions := explainer.clearest(np.flatnonzero(among))) is None:
+            return
+        yield (region := Region(conditions=conditions))
+        among = among & ~region.covers(seen.rows)
+
+
+def unconfirmed_values(
+    region: Region, features: Sequence[Feature], rows: Evaluator, hit: Mask
+) -> Iterator[Region]:
+    """Beside a region such as "shop 7, in sizes S and M", the sizes that shop 7 has no hit in."""
+    listed = {each.tested for each in region.conditions if isinstance(each, Levels)}
+    for feature in (each for each in features if each.tested in listed):
+        distinct, places = feature.levels
+        others = tuple(each for each in region.conditions if each.tested != feature.tested)
+        if others and len(distinct) <= MAX_WATCHED_VALUES:
+            confirmed = places[hit & Region(conditions=others).covers(rows)]
+            if len(left := np.setdiff1d(np.arange(len(distinct)), confirmed)):
+                yield Region(conditions=(*others, feature.among(left)))
+
+
+def read_backwards(rule: Rule, regions: Sequence[Region]) -> Iterator[Region]:
+    """The rows that a row in one of these regions reads, since they can be worked back from it."""
+    solved = (rule.solved(derivation).expr for derivation in rule.derivations)
+    lags = {lag for expr in solved for lag in calls(expr, "lag")} - {*calls(rule.expression, "lag")}
+    shifts = {(lag.args[1], lag.over) for lag in lags if lag.args[1:]}
+    for (steps, over), region in product(sorted(shifts, key=repr), regions):
+        if not region.stretch:
+            shifted = (
+                each.model_copy(update={"tested": call("lag", each.tested, steps, over=over)})
+                for each in region.conditions
+            )
+            yield Region(conditions=tuple(shifted))
+
+
+def unconfirmed_characters(
+    rule: Rule, rows: Evaluator, missed: Mask, hit: Mask
+) -> Iterator[Region]:
+    """The texts with a character that only misses have, such as an accent to be dropped."""
+    written = (node for node in calls(rule.expression) if FUNCTIONS[node.function].gives_text)
+    for name in sorted(frozenset().union(*map(names, written))):
+        if rows.frame.columns[name].kind is Kind.TEXT:
+            codes, decode = rows.value(Ref(name)), rows.frame.vocabulary.decode
+            failing, passing = (
+                {*"".join(filter(None, decode(np.unique(codes[each]))))} for each in (missed, hit)
+            )
+            for character in sorted(failing - passing)[:MAX_CHARACTERS]:
+                tested = call("contains", Ref(name), character)
+                yield Region(conditions=(Levels(tested=tested, values=(1,)),))
 
 
 def unconfirmed_keys(

@@ -16,8 +16,10 @@ from sketchfill.engine.formula.tree import (
     Number,
     call,
     calls,
+    names,
     negated,
     substitute,
+    windows,
 )
 from sketchfill.engine.rules.conditions import ENDLESS, Range, Tested
 
@@ -55,18 +57,11 @@ class Gap(BaseModel, frozen=True, extra="forbid"):
 
     def blurred(self, formula: Formula, rows: Evaluator, missed: Mask, among: Mask) -> Range | None:
         """The values around the threshold, if misses gather there, as they do in a mere trend."""
-        assert isinstance(self.test, Call) and isinstance(self.test.args[1], Number)
-        tested, limit = self.test.args[0], self.test.args[1].value
-        distances = np.where(among, np.abs(self._deciding(formula, rows) - limit), np.nan)
-        every, misses = (
-            np.sort(distances[each & ~np.isnan(distances)]) for each in (among, missed)
-        )
-        # Were the misses spread evenly, so many would be as near as each of them is.
-        expected = len(misses) * np.searchsorted(every, misses, "right") / max(1, len(every))
-        gathered = misses[np.arange(1, len(misses) + 1) >= MIN_CROWDING * expected]
-        if not len(gathered):
+        assert isinstance(self.test, Call)
+        tested, limit = self.test.args[0], float(rows.value(self.test.args[1])[0])
+        reach = blur_reach(np.abs(self._deciding(formula, rows) - limit), missed & among, among)
+        if reach is None:
             return None
-        reach = BLUR_REACH * gathered[-1]
         return Range(tested=tested, low=limit - reach, high=limit + reach)
 
     def _deciding(self, formula: Formula, rows: Evaluator) -> Floats:
@@ -77,10 +72,23 @@ class Gap(BaseModel, frozen=True, extra="forbid"):
         return np.where(same, np.nan, rows.value(self.test.args[0]))
 
 
+def blur_reach(distances: Floats, missed: Mask, among: Mask) -> float | None:
+    """How far from an edge misses are to be expected, if these gather at it."""
+    every, misses = (np.sort(distances[each & ~np.isnan(distances)]) for each in (among, missed))
+    # Were the misses spread evenly, so many would be as near as each of them is.
+    expected = len(misses) * np.searchsorted(every, misses, "right") / max(1, len(every))
+    gathered = misses[np.arange(1, len(misses) + 1) >= MIN_CROWDING * expected]
+    return float(BLUR_REACH * gathered[-1]) if len(gathered) else None
+
+
 def thresholds(formula: Formula) -> list[Call]:
-    """The formula's comparisons with a constant."""
+    """The formula's comparisons with a constant, such as a number or a date."""
     tests = calls(formula.expr, *ABOVE, *BELOW)
-    return [test for test in tests if isinstance(test.args[1], Number) and not tables_in(test)]
+    return [test for test in tests if is_constant(test.args[1]) and not tables_in(test)]
+
+
+def is_constant(expr: Expr) -> bool:
+    return not names(expr) and not windows(expr)
 
 
 def tested_in_cases(expr: Expr) -> list[Expr]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -20,7 +21,7 @@ from sketchfill.engine.rules.lookups import Refitted, refitted, sharpest, the_lo
 from sketchfill.engine.rules.restoring import rounded_decimals
 from sketchfill.engine.rules.rule import EXACT_SHARE, Evidence, Rule
 from sketchfill.engine.rules.scope import Scope, find_scope
-from sketchfill.engine.rules.suspects import entry_region
+from sketchfill.engine.rules.suspects import entry_region, read_backwards
 
 Result = TypeVar("Result")
 
@@ -89,7 +90,8 @@ class Verdict:
         lookups = calls(rule.expression, "lookup")
         tables = [(lookup, lookup.args[0]) for lookup in lookups]
         doubted = (entry_region(c, t.doubted) for c, t in tables if isinstance(t, Table))
-        return cls(rule, rule, suspects=tuple(region for each in doubted for region in each))
+        suspects = (*chain(*doubted), *read_backwards(rule, rule.exceptions))
+        return cls(rule, rule, suspects=suspects)
 
     @property
     def tested(self) -> list[Expr]:
