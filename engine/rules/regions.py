@@ -15,7 +15,7 @@ import pandas as pd
 
 from sketchfill.engine.data.arrays import Floats, Ints, Mask, Texts
 from sketchfill.engine.formula.tree import Expr, Value
-from sketchfill.engine.rules.conditions import ENDLESS, Condition, Levels, between
+from sketchfill.engine.rules.conditions import ENDLESS, Condition, Levels, Range, between
 from sketchfill.engine.rules.rule import EXACT_SHARE
 from sketchfill.engine.rules.sample import MAX_CATEGORIES
 
@@ -26,7 +26,7 @@ LIKELY_GAIN = 0.0
 # A region's rows miss at least this many times as often as the others.
 MIN_CONTRAST = 2
 # Errors are never spread quite evenly. A lower rate than this counts only in a whole category, or
-# where it is so many times the others', as around a threshold that the rows only tend to obey.
+# in a range where it is so many times the others', as around a threshold that is only a trend.
 MIN_RATE, STARK_CONTRAST = 0.1, 20
 # The best few conditions are each tried with a second one.
 MAX_FIRST_CONDITIONS = 3
@@ -102,7 +102,8 @@ class Explainer:
                 break
             others = np.setdiff1d(index, split.index, assume_unique=True)
             rate, usual = self._rate(split.index), self._rate(others)
-            stark = split.is_category or rate > STARK_CONTRAST * usual
+            ranged = any(isinstance(each, Range) for each in split.conditions)
+            stark = split.is_category or (ranged and rate > STARK_CONTRAST * usual)
             if rate > max(1 - EXACT_SHARE if stark else MIN_RATE, MIN_CONTRAST * usual):
                 return split.conditions
         return None

@@ -76,7 +76,10 @@ def unconfirmed_values(
     region: Region, features: Sequence[Feature], rows: Evaluator, hit: Mask
 ) -> Iterator[Region]:
     """Beside a region such as "shop 7, in sizes S and M", the sizes that shop 7 has no hit in."""
-    listed = {each.tested for each in region.conditions if isinstance(each, Levels)}
+    listed = {each.tested: each.values for each in region.conditions if isinstance(each, Levels)}
+    if any(None in values for values in listed.values()):
+        # A blank may keep the other values from being checked at all.
+        return
     for feature in (each for each in features if each.tested in listed):
         distinct, places = feature.levels
         others = tuple(each for each in region.conditions if each.tested != feature.tested)
