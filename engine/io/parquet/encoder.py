@@ -22,7 +22,8 @@ from sketchfill.engine.io.parquet.thrift import Struct
 
 # Every reader takes these pages. Arrow misreads version 2 in a file that names an old writer.
 PAGE_VERSION = "1.0"
-# Above any dictionary that fits in a row group, so that a categorical keeps its own.
+# Above anything in a row group. A categorical keeps its own dictionary, and only its bytes end a
+# page: short pages help only readers of a page index, which is dropped, and each has its cost.
 NO_LIMIT = 2**31 - 1
 
 
@@ -56,6 +57,7 @@ class Encoder:
             pa.table([cells], pa.schema([field])),
             compression=codec or "none",
             data_page_size=page,
+            max_rows_per_page=NO_LIMIT,
             dictionary_pagesize_limit=NO_LIMIT if self.categories else page,
             # Arrow then puts the pages' statistics in an index, which is dropped.
             write_page_index=not all(leaf.ordered for leaf in self.leaves),
