@@ -13,6 +13,9 @@ from sketchfill.expectations.gate import suite_process
 from sketchfill.flows import NO_TELEMETRY
 from sketchfill.flows.server import LOOPBACK, LocalServer, flush_history, local_server
 
+# Enough for the arrays of one batch.
+KEPT_HEAP_BYTES = 48 * 2**20
+
 
 def set_defaults(variables: dict[str, str]) -> None:
     os.environ.update({**variables, **os.environ})
@@ -40,6 +43,9 @@ def orchestration(verbose: bool) -> Iterator[Server]:
     set_defaults(NO_TELEMETRY)
     # Arrow's own allocator keeps a heap for each thread: a third more memory, and no faster.
     set_defaults({"ARROW_DEFAULT_MEMORY_POOL": "system"})
+    # glibc hands freed memory back to the system, only to ask for it again with the next batch. It
+    # keeps twice the largest block that it has seen freed, if that is under 32 MiB.
+    bytes(KEPT_HEAP_BYTES // 2)
     if not verbose:
         # The server still gets every log. Here, a failure is one message and not a traceback.
         set_defaults({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"})
