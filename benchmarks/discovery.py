@@ -86,14 +86,16 @@ def wide() -> None:
 
 
 def noise() -> None:
-    """Correlated noise with holes in every column: the cost of finding that there is no formula."""
+    """Correlated noise with holes in every column: the cost of finding no formula, and estimating."""
     for columns in (20, 200):
         rng = np.random.default_rng(0)
         shared = rng.normal(size=(2000, 4)) @ rng.normal(size=(4, columns))
         table = pd.DataFrame(50 + 5 * (shared + rng.normal(size=shared.shape))).add_prefix("x")
+        start = time.process_time()
         with searching() as searches:
-            sketchfill.fill(table.round(2).mask(rng.random(table.shape) < HIDDEN), estimate="never")
-        print(f"{columns:>3} columns: {sum(searches):.1f} s searching")
+            sketchfill.fill(table.round(2).mask(rng.random(table.shape) < HIDDEN))
+        whole = time.process_time() - start
+        print(f"{columns:>3} columns: {sum(searches):.1f} s searching, {whole:.1f} s in all")
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from sketchfill.engine.evaluation.scores import HEADINGS, Evaluation
 from sketchfill.engine.evaluation.verdicts import ColumnVerdict, verdicts
 from sketchfill.engine.io.patches import Method
 from sketchfill.engine.report.findings import answer, by_column
-from sketchfill.engine.report.layout import FormulaLayout
+from sketchfill.engine.report.formula_layout import FormulaLayout
 from sketchfill.engine.report.summary import Summary
 from sketchfill.engine.wording import counted, printable
 

@@ -9,7 +9,7 @@ from sketchfill.engine.io.dataset import Dataset
 from sketchfill.engine.io.destination import check_writable
 from sketchfill.engine.io.place import Place
 from sketchfill.engine.report.markdown import layout_markdown, markdown_table
-from sketchfill.engine.report.pages import page
+from sketchfill.engine.report.templates import page
 from sketchfill.engine.wording import code_span
 
 TERMS = {

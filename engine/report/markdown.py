@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from sketchfill.engine.io.patches import Method
 from sketchfill.engine.report.findings import Notice, answer, by_column, findings
-from sketchfill.engine.report.layout import FormulaLayout
+from sketchfill.engine.report.formula_layout import FormulaLayout
 from sketchfill.engine.report.summary import RuleSummary, Summary
 from sketchfill.engine.wording import code_span
 

@@ -9,10 +9,10 @@ from sketchfill.engine.data.columns import Column, Kind
 from sketchfill.engine.data.frame import Frame
 from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.report.findings import answer, by_column
-from sketchfill.engine.report.pages import page
 from sketchfill.engine.report.plot import HEIGHT, MARGIN, WIDTH, Plot, plot, unit_of
 from sketchfill.engine.report.privacy import SummaryRedactor
 from sketchfill.engine.report.summary import ColumnSummary, Planned, RuleSummary, Summary
+from sketchfill.engine.report.templates import page
 from sketchfill.engine.rules.agreement import compare
 from sketchfill.engine.rules.rule import Rule
 

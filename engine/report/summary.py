@@ -14,7 +14,7 @@ from sketchfill.engine.formula.show import quote, show
 from sketchfill.engine.io.patches import Method
 from sketchfill.engine.plan.drift import Drift, drifts
 from sketchfill.engine.plan.update import PlanUpdate
-from sketchfill.engine.report.layout import FormulaLayout, layout
+from sketchfill.engine.report.formula_layout import FormulaLayout, layout
 from sketchfill.engine.report.model_use import ModelUse
 from sketchfill.engine.report.privacy import WITHHELD, SummaryRedactor
 from sketchfill.engine.rules.rule import Evidence, Rule

@@ -11,7 +11,7 @@ from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.parse import parse
 from sketchfill.engine.formula.table import Table
 from sketchfill.engine.formula.tree import Formula, Ref, call, substitute
-from sketchfill.engine.report.layout import layout, with_named_parts
+from sketchfill.engine.report.formula_layout import layout, with_named_parts
 
 CASES = {
     "fee = 5 if weight < 2 else 9": ["fee = 5 if weight < 2 else 9"],
