@@ -86,7 +86,7 @@ def wide() -> None:
 
 
 def noise() -> None:
-    """Correlated noise with holes in every column: the cost of finding no formula, and estimating."""
+    """Correlated noise with holes everywhere: the cost of finding no formula, and estimating."""
     for columns in (20, 200):
         rng = np.random.default_rng(0)
         shared = rng.normal(size=(2000, 4)) @ rng.normal(size=(4, columns))
