@@ -15,7 +15,7 @@ from sketchfill.engine.rules.conditions import Range, Region
 from sketchfill.engine.rules.regions import miss_rate
 from sketchfill.engine.rules.restoring import rounded_decimals
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
-from sketchfill.engine.rules.thresholds import ABOVE, BELOW, blur_reach, is_constant
+from sketchfill.engine.rules.thresholds import blur_reach, compared_sides
 
 # A miss that is off by no more than so many units may have been rounded the other way.
 NEXT_UNIT = 1.5
@@ -29,12 +29,6 @@ def blurred_edges(rule: Rule, seen: Observed, inside: Mask) -> Iterator[Region]:
             near = inside & (distances <= reach)
             if miss_rate(near, missed, seen.weights) > 1 - EXACT_SHARE:
                 yield Region(conditions=(Range(tested=distance, high=reach),))
-
-
-def compared_sides(expr: Expr) -> list[tuple[Expr, ...]]:
-    """What it compares with each other. A comparison with a constant is a threshold instead."""
-    tests = calls(expr, *ABOVE, *BELOW)
-    return [test.args for test in tests if not is_constant(test.args[1])]
 
 
 def _edges(rule: Rule, seen: Observed) -> Iterator[tuple[Expr, Mask]]:

@@ -9,10 +9,10 @@ from sketchfill.engine.formula.evaluate import Evaluator
 from sketchfill.engine.formula.table import tables_in
 from sketchfill.engine.formula.tree import Expr, Ref, call, calls, windows
 from sketchfill.engine.rules.conditions import POSITION, values_of
-from sketchfill.engine.rules.edges import compared_sides
 from sketchfill.engine.rules.regions import Feature
 from sketchfill.engine.rules.rule import Rule
 from sketchfill.engine.rules.suspects import is_key
+from sketchfill.engine.rules.thresholds import compared_sides
 
 DAY = 86400
 # The parts of a time that recur, each with the seconds after which it does.

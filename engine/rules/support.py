@@ -21,7 +21,7 @@ from sketchfill.engine.rules.constant_choices import chooses_constants
 from sketchfill.engine.rules.exclusions import applicability
 from sketchfill.engine.rules.rule import Rule, Support
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, SMALL_TABLE, Sample
-from sketchfill.engine.rules.thresholds import Gap, tested_in_cases, thresholds
+from sketchfill.engine.rules.thresholds import Gap, compared_sides, tested_in_cases, thresholds
 
 # Countries or shops are categories that a rule may depend on. Beyond this they are keys.
 MAX_LEVELS = 256
@@ -50,6 +50,9 @@ def with_conditions(rule: Rule, sample: Sample) -> Rule:
         levels += [call("sign", Ref(n)) for n in _signed(sample, formula)]
         levels += [*_lost_amounts(sample, formula), *clock_changes(formula, columns)]
         levels += [*completeness_tests(sample, formula, hit), *layout_tests(whole, formula.expr)]
+        # Only a tie shows whether a comparison is strict.
+        ties = (call("equal", *sides) for sides in compared_sides(formula.expr))
+        levels += [tie for tie in ties if rule.proposer != "user" and not tables_in(tie)]
         # Thresholds that the user stated are trusted as they are.
         gaps = () if rule.proposer == "user" else tuple(Gap(test=t) for t in thresholds(formula))
         compared = (children(gap.test) for gap in gaps)

@@ -84,10 +84,16 @@ def blur_reach(distances: Floats, missed: Mask, among: Mask) -> float | None:
 def thresholds(formula: Formula) -> list[Call]:
     """The formula's comparisons with a constant, such as a number or a date."""
     tests = calls(formula.expr, *ABOVE, *BELOW)
-    return [test for test in tests if is_constant(test.args[1]) and not tables_in(test)]
+    return [test for test in tests if _is_constant(test.args[1]) and not tables_in(test)]
 
 
-def is_constant(expr: Expr) -> bool:
+def compared_sides(expr: Expr) -> list[tuple[Expr, ...]]:
+    """What it compares with each other. A comparison with a constant is a threshold instead."""
+    tests = calls(expr, *ABOVE, *BELOW)
+    return [test.args for test in tests if not _is_constant(test.args[1])]
+
+
+def _is_constant(expr: Expr) -> bool:
     return not names(expr) and not windows(expr)
 
 

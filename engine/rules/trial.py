@@ -1,5 +1,6 @@
 """Run a formula on masked rows, and state what it has to meet there."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Literal
@@ -11,7 +12,7 @@ from sketchfill.engine.data.arrays import Floats, Ints, Mask, commonest, thinned
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.formula.evaluate import Evaluator, Rounding, reaches
 from sketchfill.engine.formula.table import tables_in
-from sketchfill.engine.formula.tree import Expr, Formula, Over, Ref, call, calls, names, windows
+from sketchfill.engine.formula.tree import Expr, Formula, Over, Ref, calls, names, windows
 from sketchfill.engine.rules.agreement import Agreement, best_agreement, close_match, compare
 from sketchfill.engine.rules.rule import EXACT_SHARE
 from sketchfill.engine.rules.sample import MAX_CATEGORIES, SMALL_TABLE, Sample
@@ -161,11 +162,9 @@ def _checks(
     def missed_by(guess: Floats) -> Mask:
         return counted & ~close_match(guess, expected, agreement.allowed) & ~np.isnan(guess)
 
-    def changes(over: Over | None) -> Mask:
+    def changes(over: Over) -> Mask:
         """Where the column changes, other than to or from one odd cell in a level stretch."""
-        after, before, earlier = (
-            rows.value(call("lag", Ref(formula.column), n, over=over)) for n in (-1, 1, 2)
-        )
+        after, before, earlier = _observed_neighbours(rows, formula.column, over, (-1, 1, 2))
         return np.asarray(missed_by(before) & (before != after) & (earlier != expected))
 
     known = sample.known(formula.column)
@@ -173,7 +172,7 @@ def _checks(
     uncommon = missed_by(usual)
     predicted_uncommon = counted & ~close_match(usual, agreement.computed, agreement.allowed)
     along = (node for node in windows(formula.expr) if "group" not in reaches(node))
-    overs = dict.fromkeys([Over(), *(node.over for node in along)])
+    overs = dict.fromkeys([Over(), *(node.over or Over() for node in along)])
     changed = np.all([changes(over) for over in overs], axis=0)
     bits = surprise(sample, formula.column, expected, agreement.allowed)
     varied = len(sample.distinct[formula.column]) > MAX_CATEGORIES or len(known) < SMALL_TABLE
@@ -213,6 +212,21 @@ def _checks(
         *share("defined", hit, counted | by_zero, MIN_DEFINED * by_zero.any(), "dividing by zero"),
         Check("surprise", matched_bits, "sum", needed, "so few matches could be a coincidence"),
     )
+
+
+def _observed_neighbours(
+    rows: Evaluator, name: str, over: Over, distances: Sequence[int]
+) -> Iterator[Floats]:
+    """The column's value so many rows earlier, with its holes left out of the count."""
+    arranged, values = rows.arranged(over), rows.frame[name]
+    observed = ~np.isnan(values[arranged.index])
+    index, group = arranged.index[observed], arranged.group[observed]
+    for distance in distances:
+        own = np.arange(max(distance, 0), len(index) + min(distance, 0))
+        own = own[group[own] == group[own - distance]]
+        shifted = np.full(len(values), np.nan)
+        shifted[index[own]] = values[index[own - distance]]
+        yield shifted[rows.index]
 
 
 def _misses_are_scattered(

@@ -93,3 +93,19 @@ def test_a_lookup_is_in_doubt_if_the_only_row_that_checks_it_has_another_value(r
     assert restored(table, "y", table.index > 0, plan=plan)[0] == 1
     table["y"] += 1
     assert restored(table, "y", table.index > 0, plan=plan)[0] == 0
+
+
+def test_a_tie_is_not_exact_until_a_row_has_shown_its_side(rng, restored):
+    table = pd.DataFrame({"x": amounts(rng), "z": amounts(rng)})
+    table.loc[:5, "z"] = table.x[:6]
+    hidden = (table.x == table.z) | (rng.random(ROWS) < 0.1)
+    for larger in (table.x > table.z, table.x >= table.z):
+        assert restored(table.assign(y=larger * 1.0), "y", hidden)[0] > 0.9
+
+
+def test_typing_errors_beside_holes_do_not_hide_a_column_that_seldom_changes(rng):
+    table = orders(rng)[["day"]]
+    month, hidden = table.day.dt.strftime("%Y/%m"), np.isin(np.arange(ROWS) % 150, [9, 11])
+    table["y"] = month.mask(np.arange(ROWS) % 150 == 10, "2025/12").mask(hidden)
+    result = fill(table, estimate="never")
+    assert result.data.y[hidden].tolist() == month[hidden].tolist()
