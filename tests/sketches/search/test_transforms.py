@@ -11,6 +11,21 @@ def streak(rises):
     return rises.groupby((~rises).cumsum()).cumcount() + 1.0
 
 
+@pytest.fixture
+def table(table, request):
+    """With a second date, or a key of text, for the cases that need one."""
+    case = request.node.name
+    if "like_terms" in case:
+        table["due"] = table.day + pd.to_timedelta(table.usage % 80 + 1, unit="D")
+    if "beside_rates" in case:
+        table["sku"] = "P" + table.pop("item").astype(str)
+    return table
+
+
+def working_days(t):
+    return np.busday_count(*(t[name].to_numpy("datetime64[D]") for name in ("day", "due")))
+
+
 def spoiled(values):
     rng = np.random.default_rng(0)
     return values.mask(rng.random(len(values)) < 0.05, rng.permutation(values))
@@ -20,6 +35,10 @@ CASES = {
     "changes": lambda t: (0.2 * t.usage).clip(upper=100).cumsum(),
     "further_terms": lambda t: t.price.rolling(5).mean() * (1 - t.discount),
     "deciding_terms": lambda t: np.where(t.price.rolling(4).mean() > 25, "high", "low"),
+    "like_terms": lambda t: working_days(t) * t.fee + 10 * (t.tier == "gold"),
+    "beside_rates": lambda t: (
+        (t.sku.str[1:].astype(int) * 7919 % 997 / 10) * t.qty + 4.5 * (t.tier == "gold")
+    ),
     "outer_operands": lambda t: np.ceil(t.usage / t.qty) * t.qty,
     "outer_functions": lambda t: np.sqrt(t.price**2 + t.fee**2 + t.hours**2),
     "unrounded": lambda t: np.ceil(t.usage * np.exp(-t.qty / 50)),
