@@ -170,5 +170,7 @@ def _runs_beside(rows: Arrangement, holes: Mask, missed: Mask) -> Mask:
     near = miss.copy()
     near[1:] |= miss[:-1] & inside
     near[:-1] |= miss[1:] & inside
+    # The wrong cell may be the one before the miss, and a hole be worked back from it.
+    near[:-2] |= miss[2:] & inside[1:] & inside[:-1]
     run = np.cumsum(~hole | (rows.place == 0))
     return hole & np.isin(run, run[hole & near])

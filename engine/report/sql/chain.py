@@ -226,6 +226,6 @@ def _without_fills(rows: SqlEvaluator, where: Term, names: Collection[str]) -> S
 
 def _runs_beside(rows: Window, hole: Term, missed: Term) -> Term:
     """Each run of holes that holds or touches a miss."""
-    near = missed | any_of(lag(rows, missed, step).eq(1) for step in (1, -1))
+    near = missed | any_of(lag(rows, missed, step).eq(1) for step in (1, -1, -2))
     run = rows.over("SUM({0})", ~hole, frame=SO_FAR)
     return Window((*rows.by, run), ()).anywhere(hole & near & rows.placed)

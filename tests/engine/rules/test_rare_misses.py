@@ -103,6 +103,14 @@ def test_a_tie_is_not_exact_until_a_row_has_shown_its_side(rng, restored):
         assert restored(table.assign(y=larger * 1.0), "y", hidden)[0] > 0.9
 
 
+def test_a_running_total_is_not_worked_back_from_a_mistyped_cell(rng):
+    table = pd.DataFrame({"x": amounts(rng)})
+    table["y"] = table.x.cumsum().round(2)
+    table.loc[100], table.loc[101, "y"] = np.nan, 7.0
+    cells = fill(table, estimate="never", **stated("y = lag(y) + x")).cells
+    assert len(cells) == 2 and "formula" not in {*cells.method}
+
+
 def test_typing_errors_beside_holes_do_not_hide_a_column_that_seldom_changes(rng):
     table = orders(rng)[["day"]]
     month, hidden = table.day.dt.strftime("%Y/%m"), np.isin(np.arange(ROWS) % 150, [9, 11])
