@@ -4,16 +4,16 @@ A region is accepted if telling it apart shortens the description of which rows 
 it takes to name the region. Lengths are in nats, so a gain of `g` is a chance of about `exp(-g)`.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, log
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from sketchfill.engine.data.arrays import Floats, Ints, Mask, Texts
+from sketchfill.engine.data.arrays import Floats, Ints, Mask, Texts, count
 from sketchfill.engine.formula.tree import Expr, Value
 from sketchfill.engine.rules.conditions import ENDLESS, Condition, Levels, Range, between
 from sketchfill.engine.rules.rule import EXACT_SHARE
@@ -65,17 +65,26 @@ class Feature:
         return Levels(tested=self.tested, values=(*sorted(values, key=str), *hole))
 
 
+class Counts(NamedTuple):
+    misses: int
+    rows: int
+
+
 @dataclass(frozen=True, eq=False)
 class Split:
     """Some of the rows in question, set apart by conditions."""
 
     features: tuple[Feature, ...]
     conditions: tuple[Condition, ...]
-    index: Ints
+    counts: Counts
     cost: float
     """The length of naming the conditions."""
     chosen: Mask
     """The places among the last feature's levels that meet the last condition."""
+
+    def among(self, index: Ints) -> Ints:
+        """Those of these rows that meet the last condition."""
+        return index[self.chosen[self.features[-1].levels[1][index]]]
 
     @property
     def is_category(self) -> bool:
@@ -94,14 +103,14 @@ class Explainer:
 
     def clearest(self, index: Ints) -> tuple[Condition, ...] | None:
         """The conditions of the region that best explains the misses among these rows."""
-        singles = self._ranked(self._splits(self.features, index), index)
+        singles, total = self._best_splits(self.features, index), self._counts(index)
         plain, derived = ([s for s in singles if s.features[0].derived is d] for d in (False, True))
         pairs = (self._paired(s, index) for s in (*plain[:MAX_FIRST_CONDITIONS], *derived[:1]))
-        for split in self._ranked([*singles, *filter(None, pairs)], index):
-            if self._gain(split, index) < self.least_gain:
+        for split in self._ranked([*singles, *filter(None, pairs)], total):
+            if self._gain(split, total) < self.least_gain:
                 break
-            others = np.setdiff1d(index, split.index, assume_unique=True)
-            rate, usual = self._rate(split.index), self._rate(others)
+            others = Counts(total.misses - split.counts.misses, total.rows - split.counts.rows)
+            rate, usual = self._rate(split.counts), self._rate(others)
             ranged = any(isinstance(each, Range) for each in split.conditions)
             stark = split.is_category or (ranged and rate > STARK_CONTRAST * usual)
             if rate > max(1 - EXACT_SHARE if stark else MIN_RATE, MIN_CONTRAST * usual):
@@ -111,31 +120,38 @@ class Explainer:
     def _paired(self, first: Split, index: Ints) -> Split | None:
         """The split with a second condition. The first is then fitted again, inside the second."""
         others = [feature for feature in self.features if feature not in first.features]
-        seconds = self._ranked(self._splits(others, first.index), first.index)
-        if not seconds or self._gain(seconds[0], first.index) <= 0:
+        seconds = self._best_splits(others, first.among(index))
+        if not seconds or self._gain(seconds[0], first.counts) <= 0:
             return None
         second = seconds[0]
-        inside = index[second.chosen[second.features[0].levels[1][index]]]
-        refitted = self._ranked(self._splits(first.features, inside), inside)
+        refitted = self._best_splits(first.features, inside := second.among(index))
         first = refitted[0] if refitted else first
-        conditions = second.conditions + first.conditions
-        rows = np.intersect1d(first.index, inside, assume_unique=True)
+        conditions, counts = second.conditions + first.conditions, self._counts(first.among(inside))
         features, cost = second.features + first.features, first.cost + second.cost
-        return Split(features, conditions, rows, cost, first.chosen)
+        return Split(features, conditions, counts, cost, first.chosen)
 
-    def _ranked(self, splits: Iterator[Split] | list[Split], index: Ints) -> list[Split]:
-        total = (int(self.missed[index].sum()), len(index))
-        return sorted(splits, key=lambda split: -self._gain_within(split, *total))
+    def _counts(self, index: Ints) -> Counts:
+        return Counts(count(self.missed[index]), len(index))
 
-    def _gain(self, split: Split, index: Ints) -> float:
-        return self._gain_within(split, int(self.missed[index].sum()), len(index))
+    def _best_splits(self, features: Sequence[Feature], index: Ints) -> list[Split]:
+        return self._ranked(self._splits(features, index), self._counts(index))
 
-    def _gain_within(self, split: Split, misses: int, rows: int) -> float:
-        inside = int(self.missed[split.index].sum()), len(split.index)
-        return float(saving(*inside, misses, rows)) / self.together - split.cost
+    def _ranked(self, splits: Iterable[Split], total: Counts) -> list[Split]:
+        return sorted(splits, key=lambda split: -self._gain(split, total))
 
-    def _rate(self, index: Ints) -> float:
-        return miss_rate(index, self.missed, self.weights)
+    def _gain(self, split: Split, total: Counts) -> float:
+        return float(saving(*split.counts, *total)) / self.together - split.cost
+
+    def _rate(self, counts: Counts) -> float:
+        """The share of the table's rows that miss, among those that these stand for."""
+        per_miss, per_hit = self._weights
+        misses, hits = per_miss * counts.misses, per_hit * (counts.rows - counts.misses)
+        return misses / ((misses + hits) or 1)
+
+    @cached_property
+    def _weights(self) -> tuple[float, float]:
+        """How many rows a miss stands for, and a hit."""
+        return float(self.weights[self.missed.argmax()]), float(self.weights[self.missed.argmin()])
 
     def _splits(self, features: Sequence[Feature], index: Ints) -> Iterator[Split]:
         """For each feature, its best set of values and its best range."""
@@ -144,11 +160,12 @@ class Explainer:
             return
         for feature in features:
             distinct, places = feature.levels
-            own, naming = places[index], log(len(self.features) if feature.derived else plain)
-            rows = np.bincount(own, minlength=len(distinct) + 1)
+            naming = log(len(self.features) if feature.derived else plain)
+            rows = np.bincount(places[index], minlength=len(distinct) + 1)
             misses = np.bincount(places[missing], minlength=len(rows))
             for condition, chosen, cost in _conditions(feature, rows, misses):
-                yield Split((feature,), (condition,), index[chosen[own]], naming + cost, chosen)
+                counts = Counts(int(misses @ chosen), int(rows @ chosen))
+                yield Split((feature,), (condition,), counts, naming + cost, chosen)
 
 
 def _conditions(
@@ -202,7 +219,7 @@ def _best_values(feature: Feature, rows: Ints, misses: Ints) -> tuple[Ints, floa
     totals, present = (int(misses.sum()), int(rows.sum())), np.count_nonzero(rows[first:])
     alone = saving(misses[places], rows[places], *totals)
     places = places[np.argsort(-alone, kind="stable")[:MAX_VALUES]]
-    costs = _log_choose(present, count := np.arange(1, len(places) + 1)) + np.log(count)
+    costs = _log_choose(present, sizes := np.arange(1, len(places) + 1)) + np.log(sizes)
     savings = saving(misses[places].cumsum(), rows[places].cumsum(), *totals)
     best = int((savings - costs).argmax())
     return (places[: best + 1], float(costs[best])) if savings[best] > 0 else None

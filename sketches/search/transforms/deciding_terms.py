@@ -27,6 +27,7 @@ from sketchfill.sketches.search.limits import (
 from sketchfill.sketches.search.matrix import FeatureMatrix, crossed, joined, paired
 from sketchfill.sketches.search.problem import SearchProblem
 from sketchfill.sketches.search.regression.tidy import weighted_sum
+from sketchfill.sketches.search.solvers.classes import is_nearly_decided
 from sketchfill.sketches.search.terms.across_rows import window_matrices
 from sketchfill.sketches.search.terms.algebra import closest_fit, function_matrix
 from sketchfill.sketches.search.terms.columns import rate_factors, related
@@ -58,7 +59,9 @@ def deciding_terms(problem: SearchProblem) -> Iterator[Lead]:
         and closest_fit(problem).residual > TREND
     ):
         return
-    terms = [term for part in (problem, *_parts(problem)) for term in _deciding(part)]
+    # Where tests within the row give nearly every value, the rows around have little to add.
+    across_rows = not is_nearly_decided(problem)
+    terms = [term for part in (problem, *_parts(problem)) for term in _deciding(part, across_rows)]
     if terms:
         yield Lead(problem.with_terms(terms), ROUGH, final=True)
 
@@ -79,7 +82,7 @@ def _parts(problem: SearchProblem) -> Iterator[SearchProblem]:
     yield from (problem.on(problem.index[passes == side]) for side in (0, 1))
 
 
-def _deciding(problem: SearchProblem) -> list[Expr]:
+def _deciding(problem: SearchProblem, across_rows: bool) -> list[Expr]:
     if len(problem.pool) < MIN_ROWS_TO_FIT or np.ptp(problem.y) == 0:
         return []
     columns = related(problem, SOME_TERMS)
@@ -89,7 +92,7 @@ def _deciding(problem: SearchProblem) -> list[Expr]:
         return []
     columns = [columns[place] for place in np.argsort(-plain, kind="stable")]
     contested = _boundary_first(problem, columns[0])
-    matrix = _compounds(contested, columns)
+    matrix = _compounds(contested, columns, across_rows)
     worth = _gains(problem, contested.probe, matrix) - matrix.cost / 2
     finalists = [*map(matrix.term, np.argsort(-worth, kind="stable")[:MANY_COLUMNS].tolist())]
     matrix = FeatureMatrix.of(problem.rows, finalists)
@@ -115,7 +118,7 @@ def _boundary_first(problem: SearchProblem, column: Expr) -> SearchProblem:
     return problem.on(problem.index[np.argsort(~edge, kind="stable")])
 
 
-def _compounds(problem: SearchProblem, columns: list[Expr]) -> FeatureMatrix:
+def _compounds(problem: SearchProblem, columns: list[Expr], across_rows: bool) -> FeatureMatrix:
     """Quantities of two or three columns, which are given with the most telling first."""
     rows = problem.probe
     closest = FeatureMatrix.of(rows, columns[:FEW_TERMS])
@@ -135,5 +138,5 @@ def _compounds(problem: SearchProblem, columns: list[Expr]) -> FeatureMatrix:
         weighted,
         FeatureMatrix.of(rows, list(dict.fromkeys(curved))),
         *(crossed(f, paired("multiply", closest), further) for f in ("multiply", "divide", "add")),
-        *window_matrices(problem),
+        *(window_matrices(problem) if across_rows else ()),
     )
