@@ -2,13 +2,15 @@
 
 import os
 import signal
+import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from multiprocessing import get_context, parent_process
 from multiprocessing.connection import Connection
 from threading import Lock, Thread
-from typing import TYPE_CHECKING, Any, NamedTuple
+from types import ModuleType
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 from sketchfill.engine.imports import import_when_used, importing
 
@@ -74,6 +76,8 @@ def _run_suites(connection: Connection) -> None:
     with importing():
         # A quarter of Great Expectations' import is this, for expectations that we do not use.
         import_when_used("scipy.stats")
+        # It does without this where it is not installed, and our suites read no database.
+        sys.modules.setdefault("sqlalchemy", cast(ModuleType, None))
         from sketchfill.expectations.suite import run_suite
     with suppress(EOFError, ConnectionError):
         while True:

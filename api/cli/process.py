@@ -50,8 +50,10 @@ def orchestration(verbose: bool) -> Iterator[Server]:
         # The server still gets every log. Here, a failure is one message and not a traceback.
         set_defaults({"PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL"})
     with ExitStack() as stack:
-        stack.enter_context(suite_process())
         with importing():
+            # Both processes need it, and after the fork each would import it for itself.
+            import_module("pandas")
+            stack.enter_context(suite_process())
             from prefect.settings import get_current_settings
 
             configured = get_current_settings().api.url

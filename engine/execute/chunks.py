@@ -13,8 +13,9 @@ from sketchfill.engine.io.patches import Patch, picked
 from sketchfill.engine.io.source import Source
 from sketchfill.engine.plan.plan import Plan, solved
 
-# Every task costs the Prefect server some work, so a long table has long tasks.
-SHORTEST_TASK, LONGEST_TASK, TASKS_PER_WORKER = 2**20, 2**23, 2
+# A task costs the Prefect server as much as checking half a million rows, so tasks are long. The
+# longest is a few seconds' work, which is little to lose if a run is stopped.
+SHORTEST_TASK, LONGEST_TASK = 2**20, 2**24
 # A chunk that begins inside a row group must decode all the rows before it. This many are cheap.
 PASSED_ROWS = 2**22
 
@@ -40,8 +41,8 @@ def fillable(source: Source, plan: Plan, names: Sequence[str]) -> tuple[str, ...
 def cut(edges: Sequence[int], columns: int, wanted: int | None, workers: int = 8) -> list[Stretch]:
     """Stretches that begin where reading is cheap, if they can."""
     rows = edges[-1]
-    share = rows // (workers * TASKS_PER_WORKER)
-    size = wanted or min(max(share, SHORTEST_TASK), LONGEST_TASK)
+    turns = max(1, ceil(rows / (workers * LONGEST_TASK)))
+    size = wanted or max(ceil(rows / (workers * turns)), SHORTEST_TASK)
     starts = [0]
     for first, last in pairwise(edges):
         # A share may overrun, or its remainder would be one more task for a worker to end on.
