@@ -173,7 +173,7 @@ class Chain:
             Doubt.INEXACT: not step.exact,
             Doubt.FED: self._fed_by_doubt(step, rows),
             Doubt.UNSUPPORTED: unsupported,
-            Doubt.SUSPECT: step.verdict.doubts(scope),
+            Doubt.SUSPECT: step.verdict.doubts(scope, step.column),
             Doubt.UNCHECKED: not step.rule.evidence.rows and not step.rule.exact,
         }
         doubt = np.zeros(rows.size, dtype=np.int64)

@@ -114,6 +114,11 @@ class Region(BaseModel, frozen=True, extra="forbid"):
     """The share of its rows that broke the rule."""
     share: float = Field(default=0, ge=0, le=1)
     """Its misses as a share of all the rows that were checked."""
+    only_for: str | None = None
+    """The one column whose fills it concerns, if not all."""
+
+    def concerns(self, filled: str) -> bool:
+        return self.only_for in (None, filled)
 
     @property
     def refuses(self) -> bool:

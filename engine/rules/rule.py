@@ -122,6 +122,8 @@ class Rule(BaseModel, frozen=True, extra="forbid", arbitrary_types_allowed=True)
     support: Support = Support()
     exceptions: tuple[Region, ...] = ()
     """Where it was seen to fail. All other rows are its scope."""
+    suspects: tuple[Region, ...] = ()
+    """The rows that the last table's misses put in doubt, for uses that verify nothing."""
     derivations: tuple[Derivation, ...] = ()
     new: bool = Field(default=False, exclude=True)
     """It has been proposed, and not yet verified on any table."""

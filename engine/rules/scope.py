@@ -10,11 +10,13 @@ import pandas as pd
 from sketchfill.engine.data.arrays import Mask
 from sketchfill.engine.data.columns import Kind
 from sketchfill.engine.formula.evaluate import reaches
+from sketchfill.engine.formula.parse import MAX_NODES
 from sketchfill.engine.formula.table import tables_in
-from sketchfill.engine.formula.tree import Ref, calls, names, windows
+from sketchfill.engine.formula.tree import Ref, calls, names, size, windows
 from sketchfill.engine.rules.absent_rows import window_length
 from sketchfill.engine.rules.check import Observed
 from sketchfill.engine.rules.conditions import (
+    POSITION,
     Condition,
     Levels,
     Region,
@@ -33,6 +35,7 @@ from sketchfill.engine.rules.suspects import (
     unconfirmed_characters,
     unconfirmed_keys,
     unconfirmed_values,
+    worked_back,
 )
 
 # With more regions than this in one table, the rest of the misses count as scattered.
@@ -56,6 +59,8 @@ class Scope:
     """Those of them that this table is the first to show."""
     forgotten: tuple[Region, ...]
     suspects: tuple[Region, ...]
+    lasting: tuple[Region, ...]
+    """Those of them that describe a kind of row, and that a plan can state."""
 
 
 def find_scope(rule: Rule, seen: Observed) -> Scope:
@@ -69,7 +74,7 @@ def find_scope(rule: Rule, seen: Observed) -> Scope:
         kept.append(standing)
         failing += [standing] * bool(seen.missed[covered].any())
         inside &= ~covered
-    found, suspects = list[Region](), list[Region]()
+    found, patterns, strays = list[Region](), list[Region](), list[Region]()
     features = [*features_of(rule, seen.rows)] if seen.missed.any() else []
     if (seen.missed & inside).any():
         explainer = Explainer(features, seen.missed, weights, _rows_per_error(rule, seen))
@@ -88,15 +93,25 @@ def find_scope(rule: Rule, seen: Observed) -> Scope:
                 if region.rate > 1 - EXACT_SHARE:
                     found.append(region)
                     inside &= ~covered
-        suspects += _suspects(rule, seen, features, inside)
+        if (seen.missed & inside).any():
+            patterns += _patterns(rule, seen, features, inside)
+            strays += _beside_strays(rule, seen, features, inside)
     exceptions = (*kept, *found)[-MAX_EXCEPTIONS:]
     for region in (*failing, *found):
-        suspects += unconfirmed_values(region, features, seen.rows, ~seen.missed)
-    suspects += read_backwards(rule, [*exceptions, *suspects])
+        patterns += unconfirmed_values(region, features, seen.rows, ~seen.missed)
+    patterns += [*worked_back(rule, [*failing, *found, *patterns], seen)]
+    lasting = [*filter(_can_be_stated, [*patterns, *read_backwards(rule, patterns)])]
+    suspects = [*patterns, *strays]
+    suspects += [*read_backwards(rule, [*exceptions, *suspects])]
     suspects += [*doubted_entries(rule, seen, inside), *opening_periods(rule, seen)]
-    return Scope(
-        inside, exceptions, (*failing, *found), tuple(found), tuple(forgotten), tuple(suspects)
-    )
+    regions = exceptions, [*failing, *found], found, forgotten, suspects, lasting
+    return Scope(inside, *(tuple(each) for each in regions))
+
+
+def _can_be_stated(region: Region) -> bool:
+    tested = [each.tested for each in region.conditions]
+    plain = all(size(each) < MAX_NODES / 2 and not tables_in(each) for each in tested)
+    return plain and POSITION not in tested
 
 
 def _unchecked_cases(
@@ -166,22 +181,27 @@ def _rows_per_error(rule: Rule, seen: Observed) -> float:
     return 1 + max(lengths, default=0)
 
 
-def _suspects(
+def _patterns(
     rule: Rule, seen: Observed, features: Sequence[Feature], inside: Mask
 ) -> Iterator[Region]:
+    """The kinds of row that a few misses have in common."""
+    *described, _position = features
+    for region in likely_regions(described, seen, inside & _telling(seen)):
+        yield from (region, *unconfirmed_values(region, features, seen.rows, ~seen.missed))
+    yield from blurred_edges(rule, seen, inside)
+    yield from unconfirmed_characters(rule, seen.rows, seen.missed & inside, ~seen.missed & inside)
+
+
+def _beside_strays(
+    rule: Rule, seen: Observed, features: Sequence[Feature], inside: Mask
+) -> Iterator[Region]:
+    """The rows that a single miss is the only evidence about."""
     missed, hit = seen.missed & inside, ~seen.missed & inside
-    if not missed.any():
-        return
-    columns, telling = seen.rows.frame.columns, _telling(seen)
-    *described, position = features
+    columns, telling, position = seen.rows.frame.columns, _telling(seen), features[-1]
     named = {f: columns[f.tested.name] for f in features if isinstance(f.tested, Ref)}
     keys = [f for f, column in named.items() if f.discrete and column.name not in rule.names]
     times = [f for f, column in named.items() if column.kind is Kind.TIME]
     categories = [f for f in named if f.discrete and (f.texts or f.tested in rule.tested)]
-    for region in likely_regions(described, seen, inside & telling):
-        yield from (region, *unconfirmed_values(region, features, seen.rows, ~seen.missed))
-    yield from blurred_edges(rule, seen, inside)
-    yield from unconfirmed_characters(rule, seen.rows, missed, hit)
     if rule.across_rows:
         # Beside a miss of a window, the fills themselves are checked.
         yield from open_ends(times, categories, missed, hit & telling)

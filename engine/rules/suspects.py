@@ -17,7 +17,15 @@ from sketchfill.engine.formula.functions.periods import PERIODS
 from sketchfill.engine.formula.table import Table
 from sketchfill.engine.formula.tree import Call, Ref, call, calls, names
 from sketchfill.engine.rules.check import Observed
-from sketchfill.engine.rules.conditions import ENDLESS, POSITION, Condition, Levels, Region, between
+from sketchfill.engine.rules.conditions import (
+    ENDLESS,
+    POSITION,
+    Condition,
+    Levels,
+    Range,
+    Region,
+    between,
+)
 from sketchfill.engine.rules.regions import LIKELY_GAIN, Explainer, Feature
 from sketchfill.engine.rules.rule import EXACT_SHARE, Rule
 
@@ -34,6 +42,8 @@ RUN_STEP = 3
 RUN_CHANCE, MAX_RUNS = 0.1, 200
 # So many rows at a table's start, all matched, show that their windows lack no earlier rows.
 MIN_OPENING_ROWS = 30
+# One result in fifty lies further than so many average steps beyond the others.
+RESULT_STEPS = 4
 
 
 def is_key(column: Column) -> bool:
@@ -101,6 +111,27 @@ def read_backwards(rule: Rule, regions: Sequence[Region]) -> Iterator[Region]:
                 for each in region.conditions
             )
             yield Region(conditions=tuple(shifted))
+
+
+def worked_back(rule: Rule, regions: Sequence[Region], seen: Observed) -> Iterator[Region]:
+    """Where an input's hole may lie in a failing range of that input, going by the row's result.
+
+    In such a row the value that is worked back is wrong, so it may well fall outside the range.
+    """
+    result, inputs = Ref(rule.column), sorted(names(rule.expression) - {rule.column})
+    if rule.across_rows or not seen.rows.frame.columns[rule.column].kind.is_ordered:
+        return
+    stored = seen.rows.value(result)
+    for region, name in product(regions, filter(rule.gives, inputs)):
+        reading = [each for each in region.conditions if name in names(each.tested)]
+        if not any(isinstance(each, Range) for each in reading):
+            continue
+        if len(results := stored[region.covers(seen.rows) & seen.missed]):
+            # A further result lies beyond the known ones by about the step between two of them.
+            margin = RESULT_STEPS * np.ptp(results) / len(results)
+            near = Range(tested=result, low=results.min() - margin, high=results.max() + margin)
+            others = (each for each in region.conditions if each not in reading)
+            yield Region(conditions=(*others, near), only_for=name)
 
 
 def unconfirmed_characters(

@@ -90,7 +90,7 @@ class Verdict:
         lookups = calls(rule.expression, "lookup")
         tables = [(lookup, lookup.args[0]) for lookup in lookups]
         doubted = (entry_region(c, t.doubted) for c, t in tables if isinstance(t, Table))
-        suspects = (*chain(*doubted), *read_backwards(rule, rule.exceptions))
+        suspects = (*chain(*doubted), *rule.suspects, *read_backwards(rule, rule.exceptions))
         return cls(rule, rule, suspects=suspects)
 
     @property
@@ -106,10 +106,14 @@ class Verdict:
         refused = [np.zeros(rows.size, dtype=bool), *(mask for mask, _ in self.refusals(rows))]
         return np.asarray(np.any(refused, axis=0))
 
-    def doubts(self, rows: Evaluator) -> Mask:
+    def doubting(self, filled: str) -> list[Region]:
+        """The regions in which no fill of this column is exact."""
+        return [each for each in (*self.rule.exceptions, *self.suspects) if each.concerns(filled)]
+
+    def doubts(self, rows: Evaluator, filled: str) -> Mask:
         """The rows that are, or may be, like some that broke the rule."""
         doubted = np.zeros(rows.size, dtype=bool)
-        for region in (*self.rule.exceptions, *self.suspects):
+        for region in self.doubting(filled):
             # A hole may hide that a row is in a region, which matters if the region is large.
             large = region.share > 1 - EXACT_SHARE
             doubted |= region.may_cover(rows) if large else region.covers(rows)
@@ -164,6 +168,7 @@ def _judged(given: Rule, rule: Rule, entries: Refitted | None, seen: Observed) -
         "exact": exact,
         "support": support.widened(rule, seen.rows, hit),
         "exceptions": scope.exceptions,
+        "suspects": scope.lasting,
         "modes": _modes(rule, seen, hit),
         "new": False,
     }

@@ -29,7 +29,7 @@ def in_scope(verdict: Verdict, filled: str, rows: SqlEvaluator) -> Term:
     rule = verdict.rule
     supported = (_allows(each, rows) for each in conditions_for(rule, filled))
     gaps = (_in_gap(gap, rule.expression, rows) for gap in rule.support.gaps)
-    regions = (_may_cover(each, rows) for each in (*rule.exceptions, *verdict.suspects))
+    regions = (_may_cover(each, rows) for each in verdict.doubting(filled))
     return all_of([*supported, *(~each for each in (*gaps, *regions))])
 
 

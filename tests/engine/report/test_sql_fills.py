@@ -323,3 +323,15 @@ def test_references_become_joins(database, share_filled, shop):
         assert any(column.joined for column in result.plan.columns.values())
         got = database.filled(result.plan, table, references)
         assert share_filled(got, table, result) == 1
+
+
+def test_a_pattern_in_a_few_misses_puts_the_same_rows_in_doubt(databases, share_filled, tmp_path):
+    rng, size = np.random.default_rng(0), 3000
+    whole = pd.DataFrame({"id": range(size), "x": rng.integers(100, 10_000, size) / 100})
+    whole["y"] = (whole.x + rng.normal(0, 0.06, size)) // 10 * 10
+    table = whole.assign(y=whole.y.mask(rng.random(size) < 0.4))
+    result = planned(table, ["y = floor(x, 10)"])
+    assert result.plan.rules[0].suspects
+    result.plan.save(tmp_path / "plan.json")
+    got = databases["duckdb"].filled(sketchfill.Plan.load(tmp_path / "plan.json"), table)
+    assert share_filled(got, table, result) >= 0.9

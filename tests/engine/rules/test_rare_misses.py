@@ -117,3 +117,10 @@ def test_typing_errors_beside_holes_do_not_hide_a_column_that_seldom_changes(rng
     table["y"] = month.mask(np.arange(ROWS) % 150 == 10, "2025/12").mask(hidden)
     result = fill(table, estimate="never")
     assert result.data.y[hidden].tolist() == month[hidden].tolist()
+
+
+def test_an_input_is_not_worked_back_from_a_result_of_its_own_failing_range(rng, restored):
+    table = pd.DataFrame({"x": amounts(rng)})
+    table["y"] = np.where(table.x > 95, 2, 3) * table.x
+    share, _ = restored(table, "x", rng.random(ROWS) < 0.2, **stated("y = 3 * x"))
+    assert share > 0.8
