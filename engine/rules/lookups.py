@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from sketchfill.engine.data.arrays import Floats, Ints, Mask, scattered
 from sketchfill.engine.data.columns import Kind
@@ -36,6 +38,8 @@ class Refitted:
     keys_seen: int
     changed: int
     """The entries that the rows have plainly given another value."""
+    lacks_keys: bool = False
+    """Whether some row has a key that is still without an entry."""
 
 
 def the_lookup(formula: Formula) -> Call | None:
@@ -62,6 +66,17 @@ def votes(rows: Evaluator, formula: Formula, rounding: Rounding) -> pd.DataFrame
     said |= {"value": rows.literals(implied)[known], "doubt": doubt[known]}
     said["draw"] = scattered(rows.frame.rows[rows.index][known])
     return pd.DataFrame({name: pd.Series(cells, dtype=cells.dtype) for name, cells in said.items()})
+
+
+def silent_keys(rows: Evaluator, formula: Formula) -> list[NDArray[Any]]:
+    """The distinct keys of the rows that lack their result, and so cannot say what an entry is."""
+    lookup = the_lookup(formula)
+    assert lookup is not None
+    keys = lookup.args[1:]
+    silent = np.isnan(rows.value(Ref(formula.column))) & np.isfinite(sum(map(rows.value, keys)))
+    at = np.flatnonzero(silent)
+    first = ~pd.DataFrame(dict(enumerate(rows.value(key)[at] for key in keys))).duplicated()
+    return [rows.at(rows.places[at[first]]).literals(key) for key in keys]
 
 
 def fit_lookups(evaluator: Evaluator, formula: Formula, rounding: Rounding) -> Formula:

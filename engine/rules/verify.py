@@ -1,7 +1,7 @@
 """The one verifier. It judges new and saved rules alike, on every row of a table."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Protocol, TypeVar
 
@@ -16,8 +16,15 @@ from sketchfill.engine.formula.tree import Expr, calls
 from sketchfill.engine.rules import support
 from sketchfill.engine.rules.agreement import too_many
 from sketchfill.engine.rules.check import CheckedRows, Observed, check_rows
-from sketchfill.engine.rules.conditions import ENDLESS, Region
-from sketchfill.engine.rules.lookups import Refitted, refitted, sharpest, the_lookup, votes
+from sketchfill.engine.rules.conditions import ENDLESS, POSITION, Range, Region
+from sketchfill.engine.rules.lookups import (
+    Refitted,
+    refitted,
+    sharpest,
+    silent_keys,
+    the_lookup,
+    votes,
+)
 from sketchfill.engine.rules.restoring import rounded_decimals
 from sketchfill.engine.rules.rule import EXACT_SHARE, Evidence, Rule
 from sketchfill.engine.rules.scope import Scope, find_scope
@@ -37,6 +44,7 @@ MIN_DRIFT_MISSES = 3
 # Enough of a failing region, and of the rest, for the search to find the case that it lacks.
 EXAMPLE_MISSES, EXAMPLE_HITS = 3000, 9000
 NO_EVIDENCE = Evidence(rows=0, matched=0)
+EVERY_ROW = (Range(tested=POSITION),)
 
 
 class CheckedTable(Protocol):
@@ -145,7 +153,18 @@ def _refitted(rule: Rule, table: CheckedTable) -> Refitted | None:
     # A proposal's entries came from a few rows, and are no evidence against the rest.
     earlier = saved.take(slice(0)) if rule.new else saved
     found = refitted(earlier, (batch for batch in table.map(cast, rule) if batch is not None))
-    return found if found.keys_seen else None
+    if not found.keys_seen:
+        return None
+    # Where values repeat, one that names a single key may also be that of a key with no entry.
+    if _reads_keys_back(rule) and found.table.series.duplicated().any():
+        asked = table.map(lambda rows: silent_keys(rows, rule.tree), rule)
+        return replace(found, lacks_keys=any((found.table.places(k) < 0).any() for k in asked))
+    return found
+
+
+def _reads_keys_back(rule: Rule) -> list[str]:
+    """The keys that it names from their values."""
+    return [way.column for way in rule.derivations if calls(rule.solved(way).expr, "lookup_key")]
 
 
 def _judged(given: Rule, rule: Rule, entries: Refitted | None, seen: Observed) -> Verdict:
@@ -175,6 +194,7 @@ def _judged(given: Rule, rule: Rule, entries: Refitted | None, seen: Observed) -
     rule = rule.model_copy(update=learnt)
     evidence = Evidence(rows=seen.checked, matched=seen.checked - seen.misses)
     drift = None if given.new else _drift(given, exact, holds, scope, entries, seen)
+    unsure = _reads_keys_back(rule) if entries and entries.lacks_keys else []
     lead = any(region.refuses for region in scope.failing) or (given.exact and not exact)
     return Verdict(
         given=given,
@@ -184,7 +204,7 @@ def _judged(given: Rule, rule: Rule, entries: Refitted | None, seen: Observed) -
         checked=seen.checked + seen.in_history > 0,
         confirmed=bool(confirmed and not scope.found),
         failing=scope.failing,
-        suspects=scope.suspects,
+        suspects=(*scope.suspects, *(Region(conditions=EVERY_ROW, only_for=k) for k in unsure)),
         drift=drift,
         examples=_examples(seen) if lead else np.arange(0),
     )

@@ -124,3 +124,20 @@ def test_an_input_is_not_worked_back_from_a_result_of_its_own_failing_range(rng,
     table["y"] = np.where(table.x > 95, 2, 3) * table.x
     share, _ = restored(table, "x", rng.random(ROWS) < 0.2, **stated("y = 3 * x"))
     assert share > 0.8
+
+
+def test_a_value_names_no_key_while_another_key_lacks_its_entry(rng):
+    prices = {f"p{number}": price for number, price in enumerate([9.5, 9.5, *amounts(rng, 18)])}
+    first = pd.DataFrame({"id": range(ROWS), "item": rng.choice([*prices], ROWS)})
+    first["price"] = first.item.map(prices).mask(rng.random(ROWS) < 0.1)
+    plan = fill(first, ["price"], estimate="never").plan
+    second = first.copy()
+    second.loc[0, ["item", "price"]] = None, prices["p3"]
+
+    def method():
+        cells = fill(second, plan=plan, estimate="never").cells
+        return cells.method[cells.column == "item"].item()
+
+    assert method() == "formula"
+    second.loc[1, ["item", "price"]] = "new", np.nan
+    assert method() == "approximate"
