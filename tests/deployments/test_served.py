@@ -146,7 +146,8 @@ def test_one_command_brings_up_a_ui_in_which_a_run_is_started_and_reviewed(
         eventually(lambda: site in log.read_text())
         password = re.search(r"Password: (\S+)", log.read_text())[1]
         auth = tuple(password.split(":"))
-        assert not [child for child in process.children() if auth[1] in str(child.cmdline())]
+        # A child that has just ended has no command line, for which `as_dict` gives None.
+        assert auth[1] not in str([child.as_dict(["cmdline"]) for child in process.children()])
         named = f"{site}/api/deployments/name/clean_table/sketchfill"
         deployment = eventually(lambda: httpx.get(named, auth=auth, timeout=60).json().get("id"))
         assert httpx.get(named, timeout=60).status_code == 401
@@ -168,6 +169,8 @@ def test_one_command_brings_up_a_ui_in_which_a_run_is_started_and_reviewed(
         page.get_by_role("textbox", name="source").fill("in.parquet")
         page.get_by_role("textbox", name="output").fill("out.parquet")
         page.get_by_role("switch", name="review").click()
+        # Give the form time to take in what was typed, as a person would.
+        page.wait_for_timeout(2000)
         page.get_by_role("button", name="Submit").click()
 
         page.goto(f"{site}/runs/flow-run/{eventually(lambda: reached('PAUSED'))}")
